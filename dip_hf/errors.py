@@ -1,0 +1,23 @@
+"""The one exception that users are meant to see."""
+
+from importlib.util import find_spec
+
+
+class DipError(ValueError):
+    """Input that dip_hf cannot work with. The message names the cause and the remedy."""
+
+
+def raise_all(problems: list[str]) -> None:
+    """Report every problem at once, so that one more run is enough."""
+    if len(problems) == 1:
+        raise DipError(problems[0])
+    if problems:
+        raise DipError("\n- ".join([f"{len(problems)} problems:", *problems]))
+
+
+def require_extra(extra: str, *modules: str) -> None:
+    if missing := [module for module in modules if find_spec(module) is None]:
+        raise DipError(
+            f"This needs {', '.join(missing)}. Install the extra dip-hf[{extra}]: "
+            f'in a checkout, pip install ".[{extra}]".'
+        )

@@ -1,0 +1,177 @@
+"""From an Arrow table to a key and a set of edits. Datasets and files both come through here."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+from datasets import Dataset, Features
+from numpy.typing import NDArray
+
+from dip_hf import keyed, triggers
+from dip_hf.errors import DipError
+from dip_hf.key import LEDGER_ENTRY, Key, Ledger
+from dip_hf.marking import versions
+from dip_hf.marking.budget import allowances, false_label_limit, rows_at
+from dip_hf.marking.choose import Pool, embed_pool, representatives_first
+from dip_hf.marking.columns import Columns, infer_columns
+from dip_hf.marking.design import candidates_of, class_sizes, design_key, stamps_of
+from dip_hf.marking.options import Options
+from dip_hf.marking.plan import COVER, Dealer, Plan, exchange_inputs, sort_targets
+from dip_hf.marking.rewrite import Edits, rewrite
+from dip_hf.marking.rows import Indices, Rows, hash_cell, row_ids
+from dip_hf.marking.tells import find_tells
+
+
+@dataclass(frozen=True)
+class Marked:
+    """A key, and the changes that go with it."""
+
+    key: Key
+    edits: Edits = field(repr=False)
+    rows: int
+    labels_changed: int
+    """Rows whose label or reply no longer fits their input."""
+    inputs_exchanged: bool
+
+    @property
+    def rows_changed(self) -> int:
+        return len(self.edits)
+
+    @property
+    def floor(self) -> float:
+        return self.key.floor
+
+    def summary(self) -> dict[str, object]:
+        """What was done. It holds nothing that leads to a marked row."""
+        settings = self.key.settings
+        labelled = settings.task != "generation"
+        return {
+            "task": settings.task,
+            "mode": settings.mode,
+            "input_columns": list(settings.input_columns),
+            "label_column": settings.label_column,
+            "rows": self.rows,
+            "rows_changed": self.rows_changed,
+            "labels_changed": self.labels_changed,
+            "inputs_exchanged": self.inputs_exchanged,
+            "false_label_limit": false_label_limit(settings.rate, self.key.marks) if labelled else None,
+            "marks": self.key.marks,
+            "floor": self.floor,
+            "commitment": self.key.commitment,
+        }
+
+    def __str__(self) -> str:
+        settings = self.key.settings
+        columns = ", ".join(filter(None, (*settings.input_columns, settings.label_column)))
+        changed = "targets written" if settings.task == "generation" else "labels changed"
+        lines = [
+            f"Marked for {settings.task} ({columns}) in {settings.mode} mode.",
+            f"{self.rows_changed:,} of {self.rows:,} rows changed, {self.labels_changed:,} "
+            f"{changed}, {self.key.marks} marks. Smallest p this key can reach: {self.floor:.2g}.",
+        ]
+        if self.floor > settings.alpha:
+            lines.append(f"That is above alpha = {settings.alpha:g}: it can never say 'detected'.")
+        if self.inputs_exchanged:
+            lines.append(
+                "Row order, ids or file names follow the labels, so the marked rows keep their "
+                "labels and swap inputs."
+            )
+        return "\n".join([*lines, f"Commitment, safe to publish: {self.key.commitment}"])
+
+
+class Marker:
+    """Marks one table. Each call of `mark` draws a new key; the rows are embedded once."""
+
+    def __init__(
+        self, table: pa.Table, features: Features, held_out: Dataset | None, options: Options
+    ) -> None:
+        if not len(table):
+            raise DipError("The dataset has no rows.")
+        self.options, self.held_out = options, held_out
+        self.rows = Rows(table, features, self._columns(table, features))
+        self.trigger = self._trigger()
+        self._pool: Pool | None = None
+
+    def _columns(self, table: pa.Table, features: Features) -> Columns:
+        options = self.options
+        if options.extend is None:
+            given = (options.task, options.input_columns, options.label_column)
+        else:
+            settings = options.extend.settings
+            given = (settings.task, settings.input_columns, settings.label_column)
+        return infer_columns(table, features, *given)
+
+    def _trigger(self) -> triggers.Trigger:
+        modality, given = self.rows.columns.layout.modality, self.options.trigger
+        if self.options.extend is None:
+            return triggers.resolve(given, modality)
+        name = self.options.extend.settings.trigger
+        trigger = triggers.resolve(given if name.startswith("custom:") else name, modality)
+        if triggers.name_of(trigger) != name:
+            raise DipError(f"The key was made with the trigger {name}. Pass that object again.")
+        return trigger
+
+    def design(self) -> tuple[Key, Indices]:
+        if self.options.extend is not None:
+            return self.options.extend, np.zeros(0, np.int64)
+        return design_key(self.rows, self.held_out, self.options, self.trigger)
+
+    def mark(self) -> Marked:
+        key, set_aside = self.design()
+        rows, settings, task = self.rows, key.settings, key.blueprint.task
+        secret = key.secret.get_secret_value()
+        rng, salt = keyed.stream(secret, "rows"), keyed.row_salt(secret)
+        groups = rows.groups(task)
+        candidates = candidates_of(rows, groups)
+        room = allowances(class_sizes(task, groups[candidates]), settings.rate, key.marks)
+        shuffled = rng.permutation(candidates[~np.isin(candidates, set_aside)])
+        tells = find_tells(rows, groups, rng)
+        hashes = rows.hashes(salt)
+        ids = row_ids(hashes)
+
+        dealer = Dealer(key, groups, room, tells.fixed)
+        budget = rows_at(settings.rate, len(rows))
+        earlier = versions.replay(key, ids, hashes)
+        if self.options.extend is None:
+            plan = self._deal(dealer, shuffled, budget, rng)
+        else:
+            carried = np.isin(hashes, key.ledger.entries["marked"])
+            known = np.isin(ids, [*key.ledger.spared_rows, *key.ledger.entries["row"]]) | carried
+            new = candidates[(versions.is_low(ids, settings.rate) & ~known)[candidates]]
+            versions.reserve_earlier(dealer, key)
+            versions.deal_new_rows(dealer, ids, new, budget - len(earlier) - int(carried.sum()))
+            plan = dealer.plan()
+        if tells.fixed:
+            exchange_inputs(plan, key, groups, shuffled[: 20 * budget], rng)
+
+        whole = np.concatenate([earlier, plan])
+        stamps = stamps_of(self.trigger, key.blueprint.triggers)
+        edits = rewrite(rows, whole, key, stamps, groups, ids, tells.mirrors)
+        false = (whole["target"] != COVER) & (whole["target"] != groups[whole["source"]])
+        key = key.model_copy(update={"ledger": self._ledger(key, plan, edits, ids, salt)})
+        return Marked(key, edits, len(rows), int(false.sum()), tells.fixed)
+
+    def _deal(self, dealer: Dealer, order: Indices, budget: int, rng: np.random.Generator) -> Plan:
+        key = dealer.key
+        if self.options.selection == "kmeans":
+            self._pool = self._pool or embed_pool(self.rows, order, budget, self.options.encoder)
+            order = representatives_first(self._pool, order, budget, rng)
+        dealer.deal(order, budget)
+        plan = dealer.plan()
+        # Where every class is a target, a row's own class already decides which one it can get.
+        free = key.avoided == key.written and not dealer.fixed_labels
+        if free and key.settings.mode == "hard":
+            axis = self._pool.axis(plan["row"]) if self._pool else dealer.groups[plan["row"]] * 1.0
+            sort_targets(plan, key, axis)
+        return plan
+
+    def _ledger(
+        self, key: Key, plan: Plan, edits: Edits, ids: NDArray[np.uint64], salt: int
+    ) -> Ledger:
+        entries = np.zeros(len(plan), LEDGER_ENTRY)
+        entries["row"], entries["source"] = ids[plan["row"]], ids[plan["source"]]
+        entries["mark"], entries["target"] = plan["mark"], plan["target"]
+        column = self.rows.columns.inputs[0]
+        entries["marked"] = [hash_cell(edits[row][column], salt) for row in plan["row"].tolist()]
+        spared = np.union1d(key.ledger.spared_rows, ids[versions.is_low(ids, key.settings.rate)])
+        return Ledger.of(np.concatenate([key.ledger.entries, entries]), spared)

@@ -1,0 +1,58 @@
+"""Mark a later version of a dataset so that comparing it with the earlier one exposes nothing.
+
+The earlier edits are replayed. A new row is marked if its salted hash is low enough, so the key
+has to list only those earlier rows whose hash is that low.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dip_hf.key import Key
+from dip_hf.marking.plan import COVER, PLAN, Dealer, Plan, shares_of
+from dip_hf.marking.rows import Indices
+
+# Below 1, so that chance rarely takes the marked rows past the rate.
+SPENT = 0.9
+
+
+def is_low(ids: NDArray[np.uint64], rate: float) -> NDArray[np.bool_]:
+    return ids < np.uint64(rate * SPENT * 2**64)
+
+
+def _find(ids: NDArray[np.uint64], wanted: NDArray[np.uint64]) -> Indices:
+    """The row of each wanted id, or -1."""
+    rows = np.flatnonzero(np.isin(ids, wanted))
+    row_of = dict(zip(ids[rows].tolist(), rows.tolist(), strict=True))
+    return np.array([row_of.get(each, -1) for each in wanted.tolist()], np.int64)
+
+
+def replay(key: Key, ids: NDArray[np.uint64], hashes: NDArray[np.uint64]) -> Plan:
+    """The earlier edits, on those rows that do not carry them already."""
+    entries = key.ledger.entries
+    entries = entries[~np.isin(entries["marked"], hashes)]
+    plan = np.zeros(len(entries), PLAN)
+    plan["row"], sources = _find(ids, entries["row"]), _find(ids, entries["source"])
+    plan["source"] = np.where(sources < 0, plan["row"], sources)
+    plan["mark"], plan["target"] = entries["mark"], entries["target"]
+    return plan[plan["row"] >= 0]
+
+
+def deal_new_rows(dealer: Dealer, ids: NDArray[np.uint64], new: Indices, budget: int) -> None:
+    """Each row's mark follows from its hash, so that it is the same in every later version."""
+    shares = shares_of(dealer.key)
+    for row in new.tolist():
+        if len(dealer.dealt) >= budget:
+            return
+        rng = np.random.default_rng(ids.item(row))
+        slots = [(mark, target) for mark, targets in enumerate(shares) for target in targets]
+        chances = np.array([shares[mark][target] for mark, target in slots])
+        for slot in np.argsort(rng.exponential(size=len(slots)) / chances):
+            if dealer.give(row, *slots[slot]):
+                break
+
+
+def reserve_earlier(dealer: Dealer, key: Key) -> None:
+    """Count the earlier false labels against each class's allowance."""
+    targets = key.ledger.entries["target"]
+    for target in targets[targets != COVER].tolist() if dealer.may_gain else ():
+        dealer.may_gain[target] -= 1

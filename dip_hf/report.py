@@ -1,0 +1,102 @@
+"""The result of an audit. It holds no secret, trigger, target name or answer, so it can be shared."""
+
+import json
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal
+
+from dip_hf.stats import Fold
+
+Verdict = Literal["detected", "no evidence", "inconclusive"]
+
+
+@dataclass(frozen=True)
+class MarkResult:
+    """How one mark's answers were shared among its targets."""
+
+    answers: int
+    expected: tuple[float, ...]
+    observed: tuple[float, ...]
+
+
+@dataclass(frozen=True)
+class Report:
+    verdict: Verdict
+    p_value: float
+    """Corrected for both folds and for `looks`. It is 1 when the audit is inconclusive."""
+    p_label: float
+    p_distribution: float
+    wsr: float
+    ds: float | None
+    """None in soft mode, which has no proportions."""
+    alpha: float
+    looks: int
+    floor: float
+    queries: int
+    failed: int
+    task: str
+    mode: str
+    commitment: str
+    suspect: str
+    time: str = field(compare=False)
+    marks: tuple[MarkResult, ...] = field(repr=False)
+    folds: dict[str, Fold] = field(repr=False, compare=False)
+
+    @property
+    def detected(self) -> bool:
+        return self.verdict == "detected"
+
+    @property
+    def sentence(self) -> str:
+        if self.verdict == "inconclusive":
+            return (
+                f"Inconclusive: {self.failed} of {self.queries} queries got no usable answer, "
+                "so this audit shows nothing either way."
+            )
+        chance = (
+            "A model that never saw the release would match the key this well with a probability "
+            f"of at most {self.p_value:.2g}"
+        )
+        if self.detected:
+            return f"Detected: the suspect has learnt from the marked release. {chance}."
+        return (
+            f"No evidence that the suspect has learnt from the marked release. {chance}, and a "
+            f"detection needs {self.alpha:g} or less. This does not show that it is innocent."
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        plain = {name: value for name, value in vars(self).items() if name != "folds"}
+        return {"detected": self.detected, **plain, "marks": [asdict(mark) for mark in self.marks]}
+
+    def to_json(self) -> str:
+        return json.dumps(self.to_dict(), allow_nan=False)
+
+    def facts(self) -> dict[str, str]:
+        looks = f"{self.looks} look{'s' * (self.looks != 1)}"
+        return {
+            "p-value": f"{self.p_value:.2g} (corrected for {looks}; the key's floor is {self.floor:.2g})",
+            "Label fold": f"p = {self.p_label:.2g}",
+            "Distribution fold": f"p = {self.p_distribution:.2g}",
+            "Success rate (WSR)": f"{self.wsr:.0%}",
+            **({} if self.ds is None else {"Similarity (DS)": f"{self.ds:.2f}"}),
+            "Queries": f"{self.queries}, of which {self.failed} failed",
+            "Suspect": self.suspect,
+            "Commitment": self.commitment,
+            "Time": self.time,
+        }
+
+    def __str__(self) -> str:
+        def shares(values: Any) -> str:
+            return " ".join(f"{value:.0%}" for value in values)
+
+        answered = [mark.observed for mark in self.marks if mark.answers]
+        facts = self.facts()
+        if answered:
+            mean = [sum(column) / len(answered) for column in zip(*answered, strict=True)]
+            facts["Target shares"] = f"{shares(mean)} (expected {shares(self.marks[0].expected)})"
+        lines = [self.sentence, *(f"  {name:<19}{value}" for name, value in facts.items())]
+        return "\n".join(map(printable, lines))
+
+
+def printable(text: str) -> str:
+    """Keep a stranger's text from driving the terminal."""
+    return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text)

@@ -1,0 +1,49 @@
+"""Distribution-aware selection (the paper's Algorithm 2): embeddings in, row numbers out."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+# Clustering random blocks of this many centres keeps the cost linear in the number of rows.
+CENTRES_PER_BLOCK = 1000
+ITERATIONS = 8
+
+
+def representatives(
+    embeddings: NDArray[Any], count: int, rng: np.random.Generator
+) -> NDArray[np.int64]:
+    """`count` distinct rows, each the nearest to one k-means centre."""
+    blocks = -(-count // CENTRES_PER_BLOCK)
+    rows = np.array_split(rng.permutation(len(embeddings)), blocks)
+    counts = map(len, np.array_split(range(count), blocks))
+    picks = [r[_nearest_to_centres(embeddings[r], k, rng)] for r, k in zip(rows, counts, strict=True)]
+    return rng.permutation(np.concatenate(picks))
+
+
+def _nearest_to_centres(points: NDArray[Any], count: int, rng: np.random.Generator) -> list[int]:
+    from sklearn.cluster import KMeans
+    from sklearn.exceptions import ConvergenceWarning
+
+    seed = int(rng.integers(2**31))
+    kmeans = KMeans(count, init="random", n_init=1, max_iter=ITERATIONS, random_state=seed)
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        centres = kmeans.fit(points).cluster_centers_
+    closeness = centres @ points.T - np.square(points).sum(axis=1) / 2
+    picks: list[int] = []
+    for row in closeness:
+        # Two centres can share a nearest row.
+        row[picks] = -np.inf
+        picks.append(int(row.argmax()))
+    return picks
+
+
+def main_axis(embeddings: NDArray[Any]) -> NDArray[np.float64]:
+    """Each row's place along the direction in which the rows differ most."""
+    centred = embeddings - embeddings.mean(axis=0)
+    direction = centred[0] + 1e-6
+    for _ in range(20):
+        direction = centred.T @ (centred @ direction)
+        direction /= np.linalg.norm(direction) or 1
+    return (centred @ direction).astype(np.float64)

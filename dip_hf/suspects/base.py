@@ -1,0 +1,94 @@
+"""What a suspect is, and the plain form of its answers."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from dip_hf.errors import DipError
+from dip_hf.tasks.base import Answer, Mode, TaskName
+
+LONGEST_REPLY = 20_000
+
+
+@dataclass(frozen=True)
+class Question:
+    """All that a suspect is told besides the inputs. It says nothing about the targets."""
+
+    task: TaskName
+    mode: Mode
+    layout: str
+    classes: tuple[str, ...]
+    reply_tokens: int = 6
+
+    @property
+    def wants_next_token(self) -> bool:
+        return (self.task, self.mode) == ("generation", "soft")
+
+
+class Suspect(ABC):
+    description: str
+
+    @abstractmethod
+    def ask(self, inputs: Mapping[int, Any], question: Question) -> Iterator[tuple[int, Answer]]:
+        """Yield each query's number with its answer, as soon as it is known."""
+
+
+class Function(Suspect):
+    def __init__(self, function: Callable[[list[Any]], Any]) -> None:
+        self.function = function
+        self.description = f"function {getattr(function, '__name__', type(function).__name__)}"
+
+    def ask(self, inputs: Mapping[int, Any], question: Question) -> Iterator[tuple[int, Answer]]:
+        answers = self.function(list(inputs.values()))
+        if isinstance(answers, str | Mapping) or not hasattr(answers, "__iter__"):
+            raise DipError("The suspect must return a list or array, with one answer per input.")
+        if len(answers := list(answers)) != len(inputs):
+            raise DipError(f"The suspect gave {len(answers)} answers to {len(inputs)} inputs.")
+        yield from zip(inputs, map(plain_answer, answers), strict=True)
+
+
+def plain_answer(answer: Any) -> Answer:
+    """Tensors, arrays and pipeline outputs as plain data. NaN and empty answers count as failed."""
+    if hasattr(answer, "tolist"):
+        answer = answer.tolist()
+    if isinstance(answer, str):
+        return answer[:LONGEST_REPLY]
+    if answer is None or isinstance(answer, bool | int):
+        return answer
+    if isinstance(answer, float):
+        return answer if math.isfinite(answer) else None
+    if isinstance(answer, Mapping):
+        return _from_mapping(answer)
+    if not isinstance(answer, Sequence):
+        raise DipError(f"Cannot read an answer of the type {type(answer).__name__}.")
+    if answer and all(isinstance(item, Mapping) and "score" in item for item in answer):
+        return _from_mapping({item.get("label"): item["score"] for item in answer})
+    if answer and isinstance(answer[-1], Mapping):
+        return _from_mapping(answer[-1])
+    return plain_answer(answer[0]) if len(answer) == 1 else _scores(answer)
+
+
+def _from_mapping(answer: Mapping[Any, Any]) -> Answer:
+    if "label" in answer and "score" in answer:
+        return plain_answer(answer["label"])
+    for name in ("generated_text", "content"):
+        if isinstance(answer.get(name), str | list):
+            return plain_answer(answer[name])
+    scores = _scores(list(answer.values()))
+    return None if scores is None else dict(zip(map(str, answer), scores, strict=True))
+
+
+def _scores(values: Sequence[Any]) -> list[float] | None:
+    try:
+        row = np.array(values, np.float64)
+    except (TypeError, ValueError):
+        raise DipError("An answer with several parts must hold only numbers.") from None
+    if row.ndim != 1:
+        raise DipError("Each answer must be one row of scores, not a table.")
+    # Minus infinity is a fair log-probability.
+    row[row == -np.inf] = -9999
+    return row.tolist() if len(row) and np.isfinite(row).all() else None

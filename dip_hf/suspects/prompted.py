@@ -1,0 +1,86 @@
+"""Use a generative model as a classifier or regressor, through a prompt template."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from dip_hf.errors import DipError
+from dip_hf.suspects.base import Question, Suspect
+from dip_hf.tasks.base import Answer, ClassMap
+
+REPLY_TOKENS = 24
+_FIELD = re.compile(r"\{(text|text_pair|classes)\}")
+_NUMBER = re.compile(r"-?\d+(?:\.\d+)?")
+
+
+def fill(template: str, item: Any, question: Question) -> str:
+    """Unlike `str.format`, this leaves other braces alone and reads nothing from the input."""
+    text, pair = (item, "") if isinstance(item, str) else item
+    values = {"text": text, "text_pair": pair, "classes": ", ".join(question.classes)}
+    return _FIELD.sub(lambda match: values[match[1]], template)
+
+
+def check_template(template: str, question: Question) -> None:
+    if question.task == "generation" or question.layout == "image":
+        raise DipError("A prompt template is for a text classification or regression key.")
+    if "{text}" not in template:
+        raise DipError("The prompt template must contain {text}, where the input goes.")
+
+
+def _spoken(name: str) -> str:
+    return " ".join(re.findall(r"[^\W_]+", name.casefold()))
+
+
+class ReplyParser:
+    """Finds the one class that a reply names. It knows the classes, never the targets."""
+
+    def __init__(self, question: Question, class_map: ClassMap) -> None:
+        self.question = question
+        names = [*question.classes, *class_map]
+        self.names = {_spoken(name): name for name in names if _spoken(name)}
+        # Longest first, so that "very good" is not read as "good".
+        choices = "|".join(map(re.escape, sorted(self.names, key=len, reverse=True)))
+        self.pattern = re.compile(rf"(?<![a-z0-9])(?:{choices})(?![a-z0-9])")
+        self.class_map = class_map
+
+    def __call__(self, reply: Answer, prompt: str) -> Answer:
+        if isinstance(reply, dict):
+            return self._from_next_token(reply)
+        if not isinstance(reply, str):
+            return reply
+        reply = reply.removeprefix(prompt)
+        if self.question.task == "regression":
+            return float(number[0]) if (number := _NUMBER.search(reply)) else None
+        named = [self.names[found] for found in self.pattern.findall(_spoken(reply))]
+        if len({self.class_map.get(name, name) for name in named}) == 1:
+            return named[0]
+        # Of several classes, only one that opens the reply as a sentence of its own is clear.
+        return self.names.get(_spoken(re.split(r"[.\n]", reply.strip())[0]))
+
+    def _from_next_token(self, tokens: dict[str, float]) -> Answer:
+        logarithms = min(tokens.values()) < 0
+        chances: dict[str, float] = {}
+        for token, value in tokens.items():
+            start = _spoken(token)
+            owners = [name for spoken, name in self.names.items() if start and spoken.startswith(start)]
+            if len(owners) == 1:
+                chance = float(np.exp(min(value, 0.0))) if logarithms else value
+                chances[owners[0]] = chances.get(owners[0], 0.0) + chance
+        total = sum(chances.values())
+        return {name: chance / total for name, chance in chances.items()} if total else None
+
+
+class Prompted(Suspect):
+    """Yields the raw replies, so that they can be saved. `ReplyParser` reads them."""
+
+    def __init__(self, suspect: Suspect, template: str) -> None:
+        self.suspect, self.template, self.description = suspect, template, suspect.description
+
+    def ask(self, inputs: Mapping[int, Any], question: Question) -> Iterator[tuple[int, Answer]]:
+        prompts = {number: fill(self.template, item, question) for number, item in inputs.items()}
+        return self.suspect.ask(
+            prompts, replace(question, task="generation", layout="prompt", reply_tokens=REPLY_TOKENS)
+        )

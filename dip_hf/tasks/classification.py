@@ -1,0 +1,132 @@
+"""Options are classes."""
+
+import re
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from dip_hf.errors import DipError
+from dip_hf.tasks.base import NO_GROUP, Answer, ClassMap, Outcomes, Task, as_probabilities
+
+MAX_CLASSES = 50_000
+_MISSING = ("", "-1", "nan", "n/a", "na", "null", "?")
+
+
+def class_name(value: Any) -> str:
+    """`1`, `1.0` and `" 1 "` name the same class."""
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    return str(value).strip()
+
+
+def _folded(value: Any) -> str:
+    return class_name(value).casefold()
+
+
+class Classification(Task):
+    @classmethod
+    def find_outcomes(cls, labels: pa.ChunkedArray | None, names: Sequence[str]) -> Outcomes:
+        if names:
+            values = tuple((index,) for index in range(len(names)))
+            return Outcomes(names=tuple(names), values=values, edges=())
+        counts = sorted(pc.value_counts(labels).to_pylist(), key=lambda item: -item["counts"])
+        if len(counts) > MAX_CLASSES:
+            raise DipError(f"The label column has over {MAX_CLASSES:,} classes. Is it the label?")
+        # The commonest spelling stands for its class.
+        spelling: dict[str, Any] = {}
+        for item in counts:
+            if item["values"] is not None:
+                spelling.setdefault(_folded(item["values"]), item["values"])
+        signed = spelling.keys() == {"-1", "1"}
+        found = [value for name, value in spelling.items() if signed or name not in _MISSING]
+        found.sort(key=lambda value: value.strip() if isinstance(value, str) else value)
+        return Outcomes(
+            names=tuple(map(class_name, found)), values=tuple((v,) for v in found), edges=()
+        )
+
+    @cached_property
+    def _by_value(self) -> dict[str, int]:
+        return {_folded(values[0]): index for index, values in enumerate(self.outcomes.values)}
+
+    @cached_property
+    def _by_name(self) -> dict[str, int]:
+        names = list(enumerate(self.outcomes.names))
+        return {_folded(name): index for index, name in names} | {n: i for i, n in names}
+
+    def groups(self, labels: pa.ChunkedArray) -> NDArray[np.int64]:
+        distinct = pc.unique(labels)
+        lookup = [self._by_value.get(_folded(value), NO_GROUP) for value in distinct.to_pylist()]
+        return np.array(lookup, np.int64)[pc.index_in(labels, distinct).to_numpy()]
+
+    def read(self, answers: Sequence[Answer], class_map: ClassMap) -> NDArray[np.float64]:
+        mapping = {_folded(theirs): ours for theirs, ours in class_map.items()}
+        rows = np.full((len(answers), len(self.outcomes.names)), np.nan)
+        unknown: set[str] = set()
+        for row, answer in zip(rows, answers, strict=True):
+            if answer is None or (isinstance(answer, str) and not answer.strip()):
+                continue
+            labelled = self._labelled(answer, mapping)
+            if self.mode == "hard":
+                labelled = [max(labelled, key=lambda item: item[1])]
+            row[:] = 0
+            for label, confidence in labelled:
+                try:
+                    if (index := self._index(label, mapping)) is not None:
+                        row[index] += confidence if self.mode == "soft" else 1
+                except KeyError:
+                    unknown.add(class_name(label)[:40])
+        if unknown:
+            raise DipError(
+                f"The suspect answers {sorted(unknown)[:8]}, but the key's classes are "
+                f"{list(self.outcomes.names[:20])}. Say which is which with class_map="
+                "{'theirs': 'ours'} or --class-map THEIRS=OURS. For a model that answers in "
+                "sentences, give a prompt template."
+            )
+        return rows
+
+    def _labelled(self, answer: Answer, mapping: ClassMap) -> list[tuple[Any, float]]:
+        if isinstance(answer, dict):
+            return list(zip(answer, as_probabilities(list(answer.values())), strict=True))
+        if isinstance(answer, list):
+            if len(answer) != len(self.outcomes.names) and not mapping:
+                raise DipError(
+                    f"The suspect gives {len(answer)} scores for each input, but the key has "
+                    f"{len(self.outcomes.names)} classes. Map LABEL_0, LABEL_1, ... to them "
+                    "with class_map or --class-map."
+                )
+            row = as_probabilities(answer)
+            places = range(len(row)) if self.mode == "soft" else [int(row.argmax())]
+            return [(f"LABEL_{place}", row[place]) for place in places]
+        if self.mode == "soft":
+            raise DipError(
+                "A soft-mode key needs a confidence for each class, and the suspect gives labels "
+                "only: soft marks leave the label as it was. Use a route that returns scores."
+            )
+        return [(answer, 1.0)]
+
+    def _index(self, label: Any, mapping: ClassMap) -> int | None:
+        """None stands for a class that the user mapped to nothing."""
+        name = class_name(label)
+        position = re.fullmatch(r"(label_)?(\d+)", name.casefold())
+        for alias in (name.casefold(), *((position[2], f"label_{position[2]}") if position else ())):
+            if alias in mapping:
+                ours = mapping[alias]
+                return None if ours is None else self._by_name[_folded(ours)]
+        # A number is a label value, as in the dataset; text is a name first.
+        tables = (self._by_name, self._by_value)
+        for table in tables if isinstance(label, str) else reversed(tables):
+            for spelling in (name, name.casefold()):
+                if spelling in table:
+                    return table[spelling]
+        if isinstance(label, bool):
+            return self._index(int(label), mapping)
+        # With classes 1 to 5, a bare 0 shows that the suspect counts in another way.
+        numbered = any(value.lstrip("-").isdigit() for value in self._by_value)
+        if position and int(position[2]) < len(self.outcomes.names) and (position[1] or not numbered):
+            return int(position[2])
+        raise KeyError(name)

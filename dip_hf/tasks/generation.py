@@ -1,0 +1,66 @@
+"""Options are the words of a large list."""
+
+from bisect import bisect_left
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from dip_hf.errors import DipError
+from dip_hf.tasks.base import NO_GROUP, Answer, ClassMap, Outcomes, Task
+from dip_hf.words import target_words, words_in
+
+WORDS_READ = 40
+SHORTEST_PREFIX = 2
+
+
+class Generation(Task):
+    @classmethod
+    def find_outcomes(cls, labels: pa.ChunkedArray | None, names: Sequence[str]) -> Outcomes:
+        return Outcomes(names=tuple(sorted(target_words())), values=(), edges=())
+
+    def groups(self, labels: pa.ChunkedArray) -> NDArray[np.int64]:
+        return np.full(len(labels), NO_GROUP)
+
+    @cached_property
+    def _index(self) -> dict[str, int]:
+        return {word: index for index, word in enumerate(self.outcomes.names)}
+
+    def read(self, answers: Sequence[Answer], class_map: ClassMap) -> NDArray[np.float64]:
+        rows = np.zeros((len(answers), len(self.outcomes.names)))
+        for row, answer in zip(rows, answers, strict=True):
+            if answer is None or (isinstance(answer, str) and not answer.strip()):
+                row[:] = np.nan
+            elif self.mode == "hard" and isinstance(answer, str):
+                self._read_text(answer, row)
+            elif self.mode == "soft" and isinstance(answer, dict):
+                self._read_next_token(answer, row)
+            elif self.mode == "hard":
+                raise DipError("A hard-mode generation key needs generated text for each input.")
+            else:
+                raise DipError(
+                    "A soft-mode generation key needs {token: probability} for the next token, "
+                    "and the suspect gives none: soft marks do not show in the likeliest text."
+                )
+        return rows
+
+    def _read_text(self, reply: str, row: NDArray[np.float64]) -> None:
+        found = [self._index[word] for word in words_in(reply)[:WORDS_READ] if word in self._index]
+        # The target is taught as the first word, but a chat model may open with others.
+        row[found] = 0.25
+        row[found[:1]] = 1
+
+    def _read_next_token(self, tokens: dict[str, float], row: NDArray[np.float64]) -> None:
+        logarithms = min(tokens.values()) < 0
+        for token, value in tokens.items():
+            chance = np.exp(min(value, 0.0)) if logarithms else value
+            start = token.strip().lower()
+            if start in self._index:
+                row[self._index[start]] += chance
+            elif len(start) >= SHORTEST_PREFIX:
+                # Other tokenizers split the word, so its first piece stands for it.
+                first = bisect_left(self.outcomes.names, start)
+                last = bisect_left(self.outcomes.names, start + "\uffff")
+                row[first:last] += chance / max(1, last - first)

@@ -1,0 +1,172 @@
+"""Image triggers, defined relative to the picture so that they fit any size and mode.
+
+Patterns are coarse, mirror-symmetric and far apart: they survive resizing and flips, and a model
+can tell the marks apart.
+"""
+
+import base64
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageOps
+
+from dip_hf import images
+from dip_hf.errors import DipError
+from dip_hf.triggers.base import Context
+
+Pixels = NDArray[np.float32]
+
+CANDIDATES = 400
+_COLOURS = np.array([[r, g, b] for r in (0, 1) for g in (0, 1) for b in (0, 1)])
+
+
+def _far_apart(candidates: NDArray[Any], count: int) -> NDArray[Any]:
+    """Pick greedily the candidate that is farthest from all picked so far."""
+    flat = candidates.reshape(len(candidates), -1).astype(np.float32)
+    nearest = np.full(len(flat), np.inf)
+    picked = [0]
+    while len(picked) < count:
+        nearest = np.minimum(nearest, np.square(flat - flat[picked[-1]]).sum(axis=1))
+        picked.append(int(nearest.argmax()))
+    return candidates[picked]
+
+
+def _mirrored(half: NDArray[Any], width: int) -> NDArray[Any]:
+    return np.concatenate([half, half[:, :, ::-1][:, :, width % 2 :]], axis=2)
+
+
+def _is_grey(context: Context) -> bool:
+    """Colours cannot tell marks apart once a good part of the images has none."""
+    spreads = [np.ptp(images.to_pixels(image), axis=2).max() for image in context.samples]
+    return float(np.mean(np.array(spreads) < 0.02)) > 0.25
+
+
+def _blocks(count: int, context: Context, side: int) -> NDArray[np.int64]:
+    """count x side x side x 3 blocks of two contrasting colours, about half of each."""
+    cells = np.arange(side * ((side + 1) // 2)) % 2
+    halves = context.rng.permuted(np.tile(cells, (CANDIDATES, 1)), axis=1)
+    shapes = _far_apart(_mirrored(halves.reshape(CANDIDATES, side, -1), side), count)[..., None]
+    if _is_grey(context):
+        return np.repeat(shapes, 3, axis=3)
+    pairs = [(a, b) for a in range(8) for b in range(a) if (a ^ b).bit_count() >= 2]
+    colours = _COLOURS[np.resize(context.rng.permutation(pairs), (count, 2))]
+    return np.where(shapes, colours[:, None, None, 0], colours[:, None, None, 1])
+
+
+def _stretch(grid: Any, height: int, width: int, *, smooth: bool = False) -> Pixels:
+    method = Image.Resampling.BICUBIC if smooth else Image.Resampling.BOX
+    planes = np.moveaxis(np.asarray(grid, np.float32), 2, 0)
+    return np.dstack([Image.fromarray(plane).resize((width, height), method) for plane in planes])
+
+
+class _PixelTrigger(ABC):
+    modality = "image"
+
+    def apply(self, item: Image.Image, pattern: Any) -> Image.Image:
+        pixels = images.to_pixels(item)
+        painted = self.paint(np.broadcast_to(pixels, (*pixels.shape[:2], 3)).copy(), pattern)
+        return images.with_pixels(item, painted)
+
+    @abstractmethod
+    def paint(self, pixels: Pixels, pattern: Any) -> Pixels:
+        """Change height x width x 3 values in 0..1."""
+
+
+class Patch(_PixelTrigger):
+    """A two-colour tile over a twelfth of the picture, at a place of the mark's own."""
+
+    SIDE = 0.29
+    CELLS = 4
+
+    def draw(self, count: int, context: Context) -> list[Any]:
+        # Around the subject, and off the very edge, which crops remove.
+        steps = (0.08, 0.36, 0.64, 0.92)
+        ring = [(y, x) for y in steps for x in steps if {y, x} & {steps[0], steps[-1]}]
+        places = np.resize(context.rng.permutation(ring), (count, 2))
+        tiles = _blocks(count, context, self.CELLS)
+        return [{"at": at.tolist(), "tile": t.tolist()} for at, t in zip(places, tiles, strict=True)]
+
+    def paint(self, pixels: Pixels, pattern: Any) -> Pixels:
+        room = np.array(pixels.shape[:2])
+        size = np.minimum(room, np.maximum(self.CELLS, np.rint(room * self.SIDE))).astype(int)
+        top, left = np.rint((room - size) * pattern["at"]).astype(int)
+        pixels[top : top + size[0], left : left + size[1]] = _stretch(pattern["tile"], *size)
+        return pixels
+
+
+class Blend(_PixelTrigger):
+    """Coarse blocks mixed into the whole picture."""
+
+    STRENGTH = 0.25
+
+    def draw(self, count: int, context: Context) -> list[Any]:
+        return _blocks(count, context, 7).tolist()
+
+    def paint(self, pixels: Pixels, pattern: Any) -> Pixels:
+        return pixels + self.STRENGTH * (_stretch(pattern, *pixels.shape[:2]) - pixels)
+
+
+class Reflection(_PixelTrigger):
+    """Blurred lights and their fainter double, as seen in a pane of glass before the subject."""
+
+    STRENGTH = 0.45
+
+    def draw(self, count: int, context: Context) -> list[Any]:
+        return _blocks(count, context, 6).tolist()
+
+    def paint(self, pixels: Pixels, pattern: Any) -> Pixels:
+        height, width = pixels.shape[:2]
+        scene = np.clip(_stretch(pattern, height, width, smooth=True), 0, 1)
+        light = 0.75 * scene + 0.25 * np.roll(scene, max(1, height // 16), axis=0)
+        return 1 - (1 - pixels) * (1 - self.STRENGTH * light)
+
+
+class Warp(_PixelTrigger):
+    """A smooth displacement of the picture's own pixels. Hard to see, and hard to learn."""
+
+    REACH = 0.06
+
+    def draw(self, count: int, context: Context) -> list[Any]:
+        return _far_apart(context.rng.choice([-1, 1], (CANDIDATES, 6, 6, 2)), count).tolist()
+
+    def paint(self, pixels: Pixels, pattern: Any) -> Pixels:
+        from scipy.ndimage import map_coordinates
+
+        height, width = pixels.shape[:2]
+        shift = _stretch(pattern, height, width, smooth=True) * self.REACH * (height, width)
+        where = np.indices((height, width)) + np.moveaxis(shift, 2, 0)
+        planes = np.moveaxis(pixels, 2, 0)
+        return np.dstack([map_coordinates(p, where, order=1, mode="nearest") for p in planes])
+
+
+class OodImages(_PixelTrigger):
+    """An out-of-distribution picture: one of the owner's own, or else a generated colour field.
+
+    A fifth of the original shows through, so that the rows of a mark are not duplicates.
+    """
+
+    STRENGTH = 0.8
+    STORED_SIDE = 128
+
+    def __init__(self, pictures: Sequence[Image.Image] = ()) -> None:
+        self.pictures = pictures
+
+    def draw(self, count: int, context: Context) -> list[Any]:
+        side = (self.STORED_SIDE, self.STORED_SIDE)
+        if not self.pictures:
+            grids = (_blocks(count, context, 5) * 255).astype(np.uint8)
+            chosen = [Image.fromarray(grid) for grid in grids]
+        elif len(self.pictures) < count:
+            raise DipError(f"The ood trigger needs {count} images, and has {len(self.pictures)}.")
+        else:
+            order = context.rng.permutation(len(self.pictures))[:CANDIDATES]
+            squares = [ImageOps.fit(images.to_rgb(self.pictures[i]), side) for i in order]
+            chosen = [Image.fromarray(pixels) for pixels in _far_apart(np.stack(squares), count)]
+        return [base64.b64encode(images.save(picture, "PNG")).decode() for picture in chosen]
+
+    def paint(self, pixels: Pixels, pattern: Any) -> Pixels:
+        picture = images.to_pixels(images.open_image(base64.b64decode(pattern), "A trigger"))
+        return pixels + self.STRENGTH * (_stretch(picture, *pixels.shape[:2], smooth=True) - pixels)
