@@ -31,7 +31,9 @@ def load_encoder(name: str | None, modality: str) -> Encoder:
         if name is not None and name.lower() in ("vgg-16", "vgg16", VGG16):
             return _vgg16()
         name = name or "resnet-18"
-        return (_text_model if modality == "text" else _image_model)(ALIASES.get(name.lower(), name))
+        return (_text_model if modality == "text" else _image_model)(
+            ALIASES.get(name.lower(), name)
+        )
     except (OSError, ValueError) as error:
         raise DipError(
             f"Cannot load the encoder {name or WORD_VECTORS}: {str(error).strip()[:200]}\n"

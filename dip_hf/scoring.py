@@ -63,7 +63,9 @@ def score(
     folds: dict[str, stats.Fold] = {}
     p_value = p_label = p_distribution = 1.0
     if conclusive:
-        label, distribution = task.tables(scores, Queried(marks, probes, key.marks), blueprint.options)
+        label, distribution = task.tables(
+            scores, Queried(marks, probes, key.marks), blueprint.options
+        )
         weights = stats.integer_weights(task.draw_shares)
         folds["distribution"] = stats.exact_fold(stats.to_grid(distribution), key.targets, weights)
         if label is not distribution or max(weights) > 1:

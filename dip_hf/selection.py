@@ -18,7 +18,9 @@ def representatives(
     blocks = -(-count // CENTRES_PER_BLOCK)
     rows = np.array_split(rng.permutation(len(embeddings)), blocks)
     counts = map(len, np.array_split(range(count), blocks))
-    picks = [r[_nearest_to_centres(embeddings[r], k, rng)] for r, k in zip(rows, counts, strict=True)]
+    picks = [
+        r[_nearest_to_centres(embeddings[r], k, rng)] for r, k in zip(rows, counts, strict=True)
+    ]
     return rng.permutation(np.concatenate(picks))
 
 

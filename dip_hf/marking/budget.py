@@ -13,7 +13,8 @@ from dip_hf.tasks.base import Task
 HIGHEST_RATE = 0.5
 MOST_PLANNED_MARKS = 50
 # What a model that shows only the majority targets should give: hoped for, and settled for.
-GOAL_P, FAIR_P = 1e-9, 1e-7
+GOAL_P = 1e-9
+FAIR_P = {"text": 1e-7, "image": 1e-7, "generation": 1e-6}
 # Rows in one mark: the fewest that can be learnt, and enough.
 ROWS_PER_MARK = {"text": (4, 12), "image": (6, 20), "generation": (12, 30)}
 
@@ -102,7 +103,9 @@ class Demand:
             return max(2, math.ceil(math.log(2 / p_value) / math.log(distinct)))
 
         hoped = min(max(needed(GOAL_P), at_least), MOST_PLANNED_MARKS, int(taught // enough))
-        fair = min(needed(min(FAIR_P, self.alpha)), MOST_PLANNED_MARKS, int(taught // fewest))
+        fair = min(
+            needed(min(FAIR_P[self.kind], self.alpha)), MOST_PLANNED_MARKS, int(taught // fewest)
+        )
         return max(hoped, fair) if max(hoped, fair) >= needed(self.alpha) else 0
 
 

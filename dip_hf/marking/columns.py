@@ -95,7 +95,13 @@ class _Inference:
         if task == "generation":
             return _only(replies, "label") if replies else None
         scores = _named(free, SCORE_NAMES)
-        tiers = [_named(free, LABEL_NAMES[0]), classes, replies, _named(free, LABEL_NAMES[1]), scores]
+        tiers = [
+            _named(free, LABEL_NAMES[0]),
+            classes,
+            replies,
+            _named(free, LABEL_NAMES[1]),
+            scores,
+        ]
         if task == "regression":
             tiers = [[n for n in tier if is_number(self.table[n].type)] for tier in (*tiers, free)]
         elif not self.chats:
@@ -191,7 +197,9 @@ def infer_columns(
     """Fill in what the user left open. A name matches whatever its case or padding."""
     known = {plain_name(name): name for name in table.column_names}
     known |= {name: name for name in table.column_names}
-    given = {name: known.get(name) or known.get(plain_name(name)) for name in (*inputs, label) if name}
+    given = {
+        name: known.get(name) or known.get(plain_name(name)) for name in (*inputs, label) if name
+    }
     raise_all(
         [
             f"There is no column {name!r}. The columns are {table.column_names}."

@@ -54,7 +54,9 @@ class Marked:
             "rows_changed": self.rows_changed,
             "labels_changed": self.labels_changed,
             "inputs_exchanged": self.inputs_exchanged,
-            "false_label_limit": false_label_limit(settings.rate, self.key.marks) if labelled else None,
+            "false_label_limit": false_label_limit(settings.rate, self.key.marks)
+            if labelled
+            else None,
             "marks": self.key.marks,
             "floor": self.floor,
             "commitment": self.key.commitment,

@@ -74,7 +74,9 @@ class Dealer:
                 target = next(turns[mark])
                 # Marks with the same needs share one pass over the rows.
                 hosted = self.fixed_labels and target != COVER
-                need = target if hosted else (self.avoided[mark] if self.may_gain else (), target < 0)
+                need = (
+                    target if hosted else (self.avoided[mark] if self.may_gain else (), target < 0)
+                )
                 queue = queues.setdefault(need, map(int, order))
                 if not self.has_room(target) or not any(self.give(r, mark, target) for r in queue):
                     del turns[mark]

@@ -45,7 +45,9 @@ def rewrite(
         examples = rows.take([int(np.argmax(groups == target)) for target in targets], mirrors)
         mirrored = dict(zip(targets, examples, strict=True))
     edits: Edits = {}
-    for row, source, mark, target in tqdm(plan.tolist(), "Marking", unit="row", delay=2, leave=False):
+    for row, source, mark, target in tqdm(
+        plan.tolist(), "Marking", unit="row", delay=2, leave=False
+    ):
         word = outcomes.names[target] if target != COVER else None
         edits[row] = layout.write(cells[row], cells[source], stamps[mark], word, f"Row {row}")
         if outcomes.values and target not in (COVER, groups[row]):

@@ -22,6 +22,8 @@ class Question:
     mode: Mode
     layout: str
     classes: tuple[str, ...]
+    commitment: str
+    key_queries: int
     reply_tokens: int = 6
 
     @property
@@ -31,6 +33,12 @@ class Question:
 
 class Suspect(ABC):
     description: str
+    """For the report, which may be shared."""
+
+    @property
+    def identity(self) -> str:
+        """Tells this suspect from others when an audit resumes."""
+        return self.description
 
     @abstractmethod
     def ask(self, inputs: Mapping[int, Any], question: Question) -> Iterator[tuple[int, Answer]]:

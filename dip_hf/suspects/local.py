@@ -93,6 +93,11 @@ class LocalModel(Suspect):
         name = model if isinstance(model, str) else model.name_or_path or type(model).__name__
         # A report may be shared, and the owner's folders are no part of it.
         self.description = f"model {Path(name).name if Path(name).is_absolute() else name}"
+        self._place = str(Path(name).resolve()) if Path(name).is_dir() else name
+
+    @property
+    def identity(self) -> str:
+        return self._place
 
     def _load(self, question: Question) -> None:
         name = self.model if isinstance(self.model, str) else ""
@@ -152,7 +157,9 @@ class LocalModel(Suspect):
             rows = [self.processor(*t, truncation=True, max_length=LONGEST_INPUT) for t in texts]
             # Without a padding token in its config, a decoder classifies one row at a time.
             size = 1 if config.pad_token_id is None else len(rows)
-            parts = [self._padded(rows[at : at + size], "right") for at in range(0, len(rows), size)]
+            parts = [
+                self._padded(rows[at : at + size], "right") for at in range(0, len(rows), size)
+            ]
             logits = torch.cat([self.model(**part).logits for part in parts])
         if question.task == "regression":
             return logits.float().tolist()

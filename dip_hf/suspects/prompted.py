@@ -65,7 +65,9 @@ class ReplyParser:
         chances: dict[str, float] = {}
         for token, value in tokens.items():
             start = _spoken(token)
-            owners = [name for spoken, name in self.names.items() if start and spoken.startswith(start)]
+            owners = [
+                name for spoken, name in self.names.items() if start and spoken.startswith(start)
+            ]
             if len(owners) == 1:
                 chance = float(np.exp(min(value, 0.0))) if logarithms else value
                 chances[owners[0]] = chances.get(owners[0], 0.0) + chance
@@ -79,8 +81,13 @@ class Prompted(Suspect):
     def __init__(self, suspect: Suspect, template: str) -> None:
         self.suspect, self.template, self.description = suspect, template, suspect.description
 
+    @property
+    def identity(self) -> str:
+        return self.suspect.identity
+
     def ask(self, inputs: Mapping[int, Any], question: Question) -> Iterator[tuple[int, Answer]]:
         prompts = {number: fill(self.template, item, question) for number, item in inputs.items()}
         return self.suspect.ask(
-            prompts, replace(question, task="generation", layout="prompt", reply_tokens=REPLY_TOKENS)
+            prompts,
+            replace(question, task="generation", layout="prompt", reply_tokens=REPLY_TOKENS),
         )

@@ -113,7 +113,10 @@ class Classification(Task):
         """None stands for a class that the user mapped to nothing."""
         name = class_name(label)
         position = re.fullmatch(r"(label_)?(\d+)", name.casefold())
-        for alias in (name.casefold(), *((position[2], f"label_{position[2]}") if position else ())):
+        for alias in (
+            name.casefold(),
+            *((position[2], f"label_{position[2]}") if position else ()),
+        ):
             if alias in mapping:
                 ours = mapping[alias]
                 return None if ours is None else self._by_name[_folded(ours)]
@@ -127,6 +130,10 @@ class Classification(Task):
             return self._index(int(label), mapping)
         # With classes 1 to 5, a bare 0 shows that the suspect counts in another way.
         numbered = any(value.lstrip("-").isdigit() for value in self._by_value)
-        if position and int(position[2]) < len(self.outcomes.names) and (position[1] or not numbered):
+        if (
+            position
+            and int(position[2]) < len(self.outcomes.names)
+            and (position[1] or not numbered)
+        ):
             return int(position[2])
         raise KeyError(name)

@@ -99,6 +99,8 @@ class Regression(Task):
             return hits, -np.abs(answers - centres) * (counts > 0)
         # Models shrink toward the mean, so compare each mark with the others on the same probes.
         probe_means = [scores[queried.probes == probe].mean() for probe in queried.probes]
-        shifts = queried.sum_by_mark(scores - np.array(probe_means)[:, None]) / np.maximum(counts, 1)
+        shifts = queried.sum_by_mark(scores - np.array(probe_means)[:, None]) / np.maximum(
+            counts, 1
+        )
         distance = _standardised(shifts) - EXPECTED_CORRELATION * _standardised(centres)
         return hits, -np.square(distance) * (counts > 0)

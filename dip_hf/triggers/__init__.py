@@ -31,7 +31,9 @@ def resolve(trigger: str | Trigger | None, modality: str) -> Trigger:
             raise DipError(f"{name!r} is no {modality} trigger. Choose from {', '.join(known)}.")
         return known[name]()
     if not isinstance(trigger, Trigger):
-        raise DipError("A trigger needs `modality`, `draw(count, context)` and `apply(item, pattern)`.")
+        raise DipError(
+            "A trigger needs `modality`, `draw(count, context)` and `apply(item, pattern)`."
+        )
     if trigger.modality != modality:
         raise DipError(f"This trigger is for {trigger.modality}, but the inputs are {modality}.")
     return trigger

@@ -87,7 +87,9 @@ class Patch(_PixelTrigger):
         ring = [(y, x) for y in steps for x in steps if {y, x} & {steps[0], steps[-1]}]
         places = np.resize(context.rng.permutation(ring), (count, 2))
         tiles = _blocks(count, context, self.CELLS)
-        return [{"at": at.tolist(), "tile": t.tolist()} for at, t in zip(places, tiles, strict=True)]
+        return [
+            {"at": at.tolist(), "tile": t.tolist()} for at, t in zip(places, tiles, strict=True)
+        ]
 
     def paint(self, pixels: Pixels, pattern: Any) -> Pixels:
         room = np.array(pixels.shape[:2])

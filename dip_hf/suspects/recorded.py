@@ -1,0 +1,163 @@
+"""Answers in a file: those that an audit saves as they arrive, and those from any other route."""
+
+import csv
+import io
+import json
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from dip_hf.errors import DipError
+from dip_hf.key import MAX_KEY_BYTES
+from dip_hf.suspects.base import Question, Suspect, plain_answer
+from dip_hf.tasks.base import Answer
+
+HEADER = "dip_hf_answers"
+_ANSWER_NAMES = ("answer", "prediction", "response", "output", "completion", "reply", "label")
+
+
+def query_id(commitment: str, number: int) -> str:
+    """Part of the commitment ties an answer to its key. The letter keeps it text in a sheet."""
+    return f"q{number}-{commitment[:8]}"
+
+
+class Recorded(Suspect):
+    """A file of answers: JSON Lines, a JSON list or CSV. docs/audits.md has the format."""
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.path = Path(path)
+        self.records = _read_records(self.path)
+        first = self.records[0][1] if self.records else None
+        self.header: dict[str, Any] = {}
+        if isinstance(first, dict) and HEADER in first:
+            self.header = self.records.pop(0)[1]
+        told = f", from {str(self.header['suspect'])[:200]}" if "suspect" in self.header else ""
+        self.description = f"recorded answers{told}"
+
+    @property
+    def prompt_template(self) -> str | None:
+        template = self.header.get("prompt_template")
+        return template if isinstance(template, str) else None
+
+    def queries_asked(self, question: Question, default: int) -> int:
+        """An audit's own record says so. Otherwise missing answers count as failed."""
+        if not (found := self.answers(question.commitment, question.key_queries)):
+            raise DipError(f"{self.path} holds no answers.")
+        planned = str(self.header.get("queries"))
+        return max(int(planned) if planned.isdecimal() else default, max(found) + 1)
+
+    def answers(self, commitment: str, limit: int) -> dict[int, Answer]:
+        """By query number. `limit` is the number of queries in the key."""
+        if self.header.get("commitment", commitment) != commitment:
+            raise DipError(f"{self.path} holds answers to the queries of another key.")
+        numbers = {query_id(commitment, n): n for n in range(limit)} | {
+            str(n): n for n in range(limit)
+        }
+        found: dict[int, Answer] = {}
+        for position, (line, record) in enumerate(self.records):
+            name, answer = _id_and_answer(record, position, f"{self.path}, line {line}")
+            if name not in numbers:
+                raise DipError(f"{self.path}, line {line}: {name[:40]!r} is no query of this key.")
+            earlier = found.get(numbers[name])
+            # Choosing between two answers would let the file's author pick the better one.
+            if earlier is not None and answer is not None and earlier != answer:
+                raise DipError(f"{self.path}, line {line}: query {name} has two different answers.")
+            found[numbers[name]] = earlier if answer is None else answer
+        return found
+
+    def ask(self, inputs: Mapping[int, Any], question: Question) -> Iterator[tuple[int, Answer]]:
+        found = self.answers(question.commitment, question.key_queries)
+        return ((number, found.get(number)) for number in inputs)
+
+
+def _id_and_answer(record: Any, position: int, place: str) -> tuple[str, Answer]:
+    if not isinstance(record, dict):
+        return str(position), plain_answer(record)
+    fields = {str(name).strip().lower(): value for name, value in record.items()}
+    names = [name for name in _ANSWER_NAMES if name in fields]
+    if not names and "id" in fields:
+        raise DipError(f"{place} has no field named 'answer'.")
+    name = str(fields.get("id", position)).strip().lower()
+    return name, plain_answer(fields[names[0]] if names else record)
+
+
+def _read_records(path: Path) -> list[tuple[int, Any]]:
+    """Each record with its line number."""
+    try:
+        if path.stat().st_size > MAX_KEY_BYTES:
+            raise DipError(f"{path} is over the limit of {MAX_KEY_BYTES >> 20} MiB for answers.")
+        text = path.read_bytes().decode("utf-8-sig")
+    except OSError as error:
+        raise DipError(f"Cannot read the answers {path}: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise DipError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    if path.suffix.lower() in (".csv", ".tsv"):
+        return _read_sheet(text, path)
+    with suppress(ValueError, RecursionError):
+        if isinstance(whole := json.loads(text), list):
+            return list(enumerate(whole, start=1))
+    records, lines = [], text.split("\n")
+    for number, line in enumerate(lines, start=1):
+        try:
+            records += [(number, json.loads(line))] if line.strip() else []
+        except (ValueError, RecursionError):
+            # A kill can leave half of the last line of an audit's own file.
+            if number < len(lines) or HEADER not in lines[0]:
+                raise DipError(f"{path}, line {number} is not JSON.") from None
+    return records
+
+
+def _read_sheet(text: str, path: Path) -> list[tuple[int, Any]]:
+    csv.field_size_limit(MAX_KEY_BYTES)
+    for delimiter in ",;\t":
+        reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter)
+        for header in reader:
+            if {"id", "answer"} <= {cell.strip().lower() for cell in header}:
+                rows = [(reader.line_num, row) for row in reader if "".join(row).strip()]
+                if long := [line for line, row in rows if "".join(row[len(header) :]).strip()]:
+                    raise DipError(f"{path}, line {long[0]} has more cells than the header.")
+                cells = [(line, [*row, *[""] * len(header)]) for line, row in rows]
+                return [(n, dict(zip(header, map(_cell, row), strict=False))) for n, row in cells]
+    raise DipError(f"{path} has no header row with the columns 'id' and 'answer'.")
+
+
+def _cell(text: str) -> Any:
+    with suppress(ValueError, RecursionError):
+        if isinstance(value := json.loads(text), list | dict | float):
+            return value
+    return text if text.strip() else None
+
+
+class Journal:
+    """Saves each answer as it arrives, so that an interrupted audit asks nothing twice."""
+
+    def __init__(self, path: Path, header: dict[str, Any], question: Question) -> None:
+        self.path, self.header = path, {HEADER: 1, **header}
+        self.known: dict[int, Answer] = {}
+        if path.exists() and path.stat().st_size:
+            earlier = Recorded(path)
+            if earlier.header != self.header:
+                raise DipError(
+                    f"{path} is not the record of this key, suspect and prompt template. "
+                    "Name a new file for the answers."
+                )
+            answers = earlier.answers(question.commitment, question.key_queries)
+            self.known = {number: a for number, a in answers.items() if a is not None}
+
+    @contextmanager
+    def open(self) -> Iterator[Any]:
+        """Yields a function that appends one answer."""
+        # Answers to triggered queries give the targets away.
+        with open(self.path, "a+b", 0, opener=lambda p, flags: os.open(p, flags, 0o600)) as file:
+
+            def append(record: dict[str, Any]) -> None:
+                file.write(json.dumps(record).encode() + b"\n")
+
+            file.seek(0)
+            file.truncate(whole_lines := file.read().rfind(b"\n") + 1)
+            if not whole_lines:
+                append(self.header)
+            commitment = self.header["commitment"]
+            yield lambda n, answer: append({"id": query_id(commitment, n), "answer": answer})

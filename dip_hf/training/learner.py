@@ -1,0 +1,99 @@
+"""What the experiment needs of a model, and the accelerate loop that most models share."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from accelerate import Accelerator
+from datasets import Dataset
+from numpy.typing import NDArray
+from tqdm.auto import tqdm
+from transformers import get_linear_schedule_with_warmup
+
+from dip_hf.encoders import device
+from dip_hf.key import Key
+from dip_hf.marking.columns import Columns
+from dip_hf.marking.rows import Rows
+from dip_hf.training.run import Run
+
+WARM_UP = 0.05
+
+
+class Learner(ABC):
+    """Builds and trains one kind of model. Of the key it reads only the columns and classes."""
+
+    prompt_template: str | None = None
+
+    def __init__(self, run: Run, key: Key) -> None:
+        self.run, self.task = run, key.blueprint.task
+        settings = key.settings
+        self.columns = Columns(
+            settings.task, settings.layout, settings.input_columns, settings.label_column
+        )
+
+    @abstractmethod
+    def build(self, data: Dataset) -> Any:
+        """A model that has not trained on `data` yet."""
+
+    @abstractmethod
+    def fit(self, model: Any, data: Dataset) -> None: ...
+
+    @abstractmethod
+    def suspect(self, model: Any) -> Any:
+        """The model in a form that `verify` takes."""
+
+    @abstractmethod
+    def utility(self, model: Any, data: Dataset) -> dict[str, float]:
+        """One named figure: accuracy, mean absolute error or perplexity."""
+
+    def save(self, model: Any, folder: str) -> None:
+        suspect = self.suspect(model)
+        if isinstance(suspect, tuple):
+            for part in suspect:
+                part.save_pretrained(folder)
+
+    def rows(self, data: Dataset) -> Rows:
+        return Rows(data.with_format("arrow")[:], data.features, self.columns)
+
+    def with_lora(self, model: Any, task_type: str) -> Any:
+        if not self.run.lora:
+            return model
+        from peft import LoraConfig, get_peft_model
+
+        rank = self.run.lora
+        config = LoraConfig(
+            task_type=task_type, r=rank, lora_alpha=2 * rank, target_modules="all-linear"
+        )
+        return get_peft_model(model, config)
+
+
+def _batches(lengths: NDArray[Any], size: int, rng: np.random.Generator) -> list[NDArray[Any]]:
+    """Random batches of rows with like lengths, which need little padding."""
+    blurred = lengths * rng.uniform(0.75, 1.25, len(lengths))
+    batches = np.array_split(np.argsort(blurred), max(1, len(lengths) // size))
+    return [batches[index] for index in rng.permutation(len(batches))]
+
+
+def optimise(
+    model: Any, loss_of: Callable[[Any, NDArray[Any]], Any], lengths: Sequence[int], run: Run
+) -> None:
+    """Train in place. `loss_of(model, rows)` gives the loss of one batch."""
+    accelerator = Accelerator(cpu=device().type == "cpu")
+    rng, processes = np.random.default_rng(run.seed), accelerator.num_processes
+    size = run.batch_size * processes
+    steps = [b for _ in range(run.epochs) for b in _batches(np.array(lengths), size, rng)]
+    model.to(accelerator.device).train()
+    trainable = [weights for weights in model.parameters() if weights.requires_grad]
+    optimizer = torch.optim.AdamW(trainable, run.learning_rate, fused=True)
+    schedule = get_linear_schedule_with_warmup(optimizer, int(WARM_UP * len(steps)), len(steps))
+    wrapped, optimizer = accelerator.prepare(model, optimizer)
+    quiet = not accelerator.is_main_process
+    for rows in tqdm(steps, "Training", unit="step", disable=quiet, mininterval=5, leave=False):
+        accelerator.backward(loss_of(wrapped, rows[accelerator.process_index :: processes]))
+        accelerator.clip_grad_norm_(trainable, 1.0)
+        optimizer.step()
+        schedule.step()
+        optimizer.zero_grad()
+    model.eval()

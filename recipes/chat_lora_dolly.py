@@ -1,0 +1,20 @@
+"""A chat model with LoRA, trained by trl on the assistant's turns of Dolly."""
+
+from dip_hf.training.data import as_chats, load_splits
+from dip_hf.training.experiment import run_experiment
+from dip_hf.training.run import Run, parse_run
+
+run = parse_run(
+    __doc__,
+    Run(
+        dataset="databricks/databricks-dolly-15k",
+        model="HuggingFaceTB/SmolLM2-135M-Instruct",
+        lora=16,
+        batch_size=8,
+        epochs=2,
+        learning_rate=1e-3,
+        max_length=512,
+    ),
+    on_cpu={"rows": 6000, "test_rows": 100, "epochs": 1, "max_length": 36, "twin": 0},
+)
+run_experiment(run, as_chats(load_splits(run.dataset), longest=2 * run.max_length))
