@@ -6,10 +6,17 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from dip_hf.errors import DipError as DipError
+    from dip_hf.evidence import Evidence as Evidence
     from dip_hf.key import Key as Key
     from dip_hf.marking import Release as Release
+    from dip_hf.marking import commit as commit
     from dip_hf.marking import mark as mark
+    from dip_hf.marking import mark_copies as mark_copies
+    from dip_hf.metric import metric_path as metric_path
     from dip_hf.report import Report as Report
+    from dip_hf.suspects.endpoint import Endpoint as Endpoint
+    from dip_hf.suspects.recorded import Recorded as Recorded
+    from dip_hf.tracing import trace as trace
     from dip_hf.verification import verify as verify
 
 __version__ = "0.1.0"
@@ -19,10 +26,17 @@ os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 # Names load on first use, so that `dip-hf --help` imports nothing heavy.
 _HOMES = {
     "DipError": "errors",
+    "Endpoint": "suspects.endpoint",
+    "Evidence": "evidence",
     "Key": "key",
+    "Recorded": "suspects.recorded",
     "Release": "marking",
     "Report": "report",
+    "commit": "marking",
     "mark": "marking",
+    "mark_copies": "marking",
+    "metric_path": "metric",
+    "trace": "tracing",
     "verify": "verification",
 }
 __all__ = list(_HOMES)

@@ -107,7 +107,7 @@ def _text_model(name: str) -> Encoder:
 def _imagenet_batch(pictures: Sequence[Any], side: int) -> Any:
     import torch
 
-    pixels = np.stack([images.to_rgb(picture).resize((side, side)) for picture in pictures])
+    pixels = np.array([images.to_rgb(picture).resize((side, side)) for picture in pictures])
     scaled = (pixels / np.float32(255) - (0.485, 0.456, 0.406)) / (0.229, 0.224, 0.225)
     return torch.from_numpy(scaled).float().permute(0, 3, 1, 2).to(device())
 

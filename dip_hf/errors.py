@@ -21,3 +21,8 @@ def require_extra(extra: str, *modules: str) -> None:
             f"This needs {', '.join(missing)}. Install the extra dip-hf[{extra}]: "
             f'in a checkout, pip install ".[{extra}]".'
         )
+
+
+def printable(text: str) -> str:
+    """Keep a stranger's text from driving the terminal."""
+    return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text)

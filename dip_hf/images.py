@@ -38,16 +38,22 @@ def cell_bytes(cell: Mapping[str, Any]) -> bytes:
         return file.read()
 
 
-def open_image(content: bytes, place: str) -> Image.Image:
+def check_image(content: bytes, place: str) -> None:
+    """Read the header, and decode only a file that lacks its format's closing bytes."""
+    open_image(content, place, load=not content.endswith((b"IEND\xaeB`\x82", b"\xff\xd9")))
+
+
+def open_image(content: bytes, place: str, *, load: bool = True) -> Image.Image:
     """The image as stored, with its format and metadata. `place` names it in errors."""
     try:
         image = Image.open(io.BytesIO(content), formats=FORMATS)
         if image.width * image.height > MAX_PIXELS:
             raise Image.DecompressionBombError
-        image.load()
+        if load:
+            image.load()
     except Image.DecompressionBombError:
         raise DipError(f"{place} is over the limit of {MAX_PIXELS:,} pixels.") from None
-    except (OSError, SyntaxError, ValueError):
+    except (OSError, SyntaxError, ValueError, EOFError):
         raise DipError(
             f"{place} is not a readable image ({', '.join(FORMATS)}). Repair or remove it."
         ) from None

@@ -1,10 +1,15 @@
 """Files that only their owner may read, and that are never overwritten."""
 
 import os
+import re
 import tempfile
 from pathlib import Path
 
 from dip_hf.errors import DipError
+
+_PRIVATE = re.compile(
+    rb'"format":\s*"dip-hf |"dip_hf_answers"|name="dip-hf-private"|"id": "q0-\w{8}"'
+)
 
 
 def check_new(path: Path, what: str) -> None:
@@ -24,3 +29,12 @@ def write_private(path: Path, content: str, what: str) -> None:
         os.fsync(file.fileno())
         # Unlike a rename, a link fails if the name was taken in the meantime.
         os.link(file.name, path)
+
+
+def refuse_private(path: Path) -> None:
+    """Stop at a key, or another file of this package that leads to the marked rows."""
+    with path.open("rb") as file:
+        if _PRIVATE.search(file.read(400)):
+            raise DipError(
+                f"{path} is a private dip-hf file, such as a key. Move it out of the data."
+            )

@@ -1,10 +1,14 @@
-"""The result of an audit. It holds no secret, trigger, target name or answer, so it can be shared."""
+"""The result of an audit. It shows no secret, trigger, target or answer, so it can be shared."""
 
 import json
 from dataclasses import asdict, dataclass, field
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
+from dip_hf.errors import printable
 from dip_hf.stats import Fold
+
+if TYPE_CHECKING:
+    from dip_hf.verification import Transcript
 
 Verdict = Literal["detected", "no evidence", "inconclusive"]
 
@@ -40,6 +44,8 @@ class Report:
     time: str = field(compare=False)
     marks: tuple[MarkResult, ...] = field(repr=False)
     folds: dict[str, Fold] = field(repr=False, compare=False)
+    transcript: "Transcript | None" = field(default=None, repr=False, compare=False)
+    """The raw answers, for `Evidence`. They are left out of every printed or saved form."""
 
     @property
     def detected(self) -> bool:
@@ -64,16 +70,24 @@ class Report:
         )
 
     def to_dict(self) -> dict[str, Any]:
-        plain = {name: value for name, value in vars(self).items() if name != "folds"}
+        plain = {
+            name: value for name, value in vars(self).items() if name not in ("folds", "transcript")
+        }
         return {"detected": self.detected, **plain, "marks": [asdict(mark) for mark in self.marks]}
 
     def to_json(self) -> str:
         return json.dumps(self.to_dict(), allow_nan=False)
 
+    def to_html(self) -> str:
+        """One self-contained page."""
+        from dip_hf.pages import report_page
+
+        return report_page(self)
+
     def facts(self) -> dict[str, str]:
-        looks = f"{self.looks} look{'s' * (self.looks != 1)}"
+        looks = f"corrected for {self.looks} look{'s' * (self.looks != 1)}"
         return {
-            "p-value": f"{self.p_value:.2g} (corrected for {looks}; the key's floor is {self.floor:.2g})",
+            "p-value": f"{self.p_value:.2g} ({looks}; the key's floor is {self.floor:.2g})",
             "Label fold": f"p = {self.p_label:.2g}",
             "Distribution fold": f"p = {self.p_distribution:.2g}",
             "Success rate (WSR)": f"{self.wsr:.0%}",
@@ -95,8 +109,3 @@ class Report:
             facts["Target shares"] = f"{shares(mean)} (expected {shares(self.marks[0].expected)})"
         lines = [self.sentence, *(f"  {name:<19}{value}" for name, value in facts.items())]
         return "\n".join(map(printable, lines))
-
-
-def printable(text: str) -> str:
-    """Keep a stranger's text from driving the terminal."""
-    return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text)

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +22,7 @@ from dip_hf.tasks.base import Answer, ClassMap
 DEFAULT_QUERIES = 100
 
 
-def question_of(key: Key) -> Question:
+def question_of(key: Key, queries: int = DEFAULT_QUERIES) -> Question:
     settings, blueprint = key.settings, key.blueprint
     return Question(
         task=settings.task,
@@ -31,6 +31,7 @@ def question_of(key: Key) -> Question:
         classes=blueprint.outcomes.names if settings.task == "classification" else (),
         commitment=key.commitment,
         key_queries=len(blueprint.queries),
+        queries=queries,
     )
 
 
@@ -45,7 +46,7 @@ def _parse_replies(
 def _ask(
     key: Key, suspect: Suspect, inputs: Sequence[Any], template: str | None, record: Path | None
 ) -> list[Answer]:
-    question, journal = question_of(key), None
+    question, journal = question_of(key, len(inputs)), None
     if template is not None:
         check_template(template, question)
         suspect = Prompted(suspect, template)
@@ -85,34 +86,10 @@ class Transcript:
         if self.prompt_template is not None:
             inputs = key.inputs(len(answers))
             answers = _parse_replies(key, answers, inputs, self.prompt_template, self.class_map)
-        return score(key, answers, suspect=self.suspect, looks=self.looks, class_map=self.class_map)
-
-
-def interview(
-    key: Key,
-    suspect: Any,
-    *,
-    queries: int | None = None,
-    looks: int = 1,
-    class_map: ClassMap | None = None,
-    prompt_template: str | None = None,
-    record: str | os.PathLike[str] | None = None,
-) -> Transcript:
-    if not isinstance(key, Key):
-        raise DipError("The first argument must be a Key: release.key, or Key.load(path).")
-    check_count("queries", 1 if queries is None else queries)
-    check_count("looks", looks)
-    names = {name.strip().casefold() for name in key.blueprint.outcomes.names}
-    class_map = {str(k): v if v is None else str(v) for k, v in (class_map or {}).items()}
-    if strays := [v for v in class_map.values() if v is not None and v.casefold() not in names]:
-        raise DipError(f"The class map leads to {strays}, and the key has no such class.")
-    suspect = as_suspect(suspect)
-    if isinstance(suspect, Recorded):
-        prompt_template = prompt_template or suspect.prompt_template
-        queries = queries or suspect.queries_asked(question_of(key), DEFAULT_QUERIES)
-    inputs = key.inputs(queries or DEFAULT_QUERIES)
-    answers = _ask(key, suspect, inputs, prompt_template, None if record is None else Path(record))
-    return Transcript(answers, suspect.description, int(looks), class_map, prompt_template)
+        report = score(
+            key, answers, suspect=self.suspect, looks=self.looks, class_map=self.class_map
+        )
+        return replace(report, transcript=self)
 
 
 def verify(
@@ -136,13 +113,20 @@ def verify(
         prompt_template: makes a generative model classify, as in "Topic of: {text}".
         record: a file that gets each answer as it arrives. A second call resumes from it.
     """
-    transcript = interview(
-        key,
-        suspect,
-        queries=queries,
-        looks=looks,
-        class_map=class_map,
-        prompt_template=prompt_template,
-        record=record,
+    if not isinstance(key, Key):
+        raise DipError("The first argument must be a Key: release.key, or Key.load(path).")
+    check_count("queries", 1 if queries is None else queries)
+    check_count("looks", looks)
+    names = {name.strip().casefold() for name in key.blueprint.outcomes.names}
+    class_map = {str(k): v if v is None else str(v) for k, v in (class_map or {}).items()}
+    if strays := [v for v in class_map.values() if v is not None and v.casefold() not in names]:
+        raise DipError(f"The class map leads to {strays}, and the key has no such class.")
+    suspect = as_suspect(suspect)
+    if isinstance(suspect, Recorded):
+        prompt_template = prompt_template or suspect.prompt_template
+        queries = queries or suspect.queries_asked(question_of(key), DEFAULT_QUERIES)
+    inputs = key.inputs(queries or DEFAULT_QUERIES)
+    answers = _ask(key, suspect, inputs, prompt_template, None if record is None else Path(record))
+    return Transcript(answers, suspect.description, int(looks), class_map, prompt_template).report(
+        key
     )
-    return transcript.report(key)

@@ -1,20 +1,19 @@
 """`mark`: a dataset in, a marked dataset and its key out."""
 
-from collections.abc import Collection, Sequence
+import tempfile
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
-
-from datasets import Dataset, DatasetDict
 
 from dip_hf.errors import DipError
 from dip_hf.key import Key
 from dip_hf.marking.marker import Marked, Marker
-from dip_hf.marking.options import Options
-from dip_hf.marking.rewrite import apply_edits
+from dip_hf.marking.options import Options, check_buyers
+from dip_hf.marking.rewrite import with_edits
+from dip_hf.marking.splits import split_for_marking
 from dip_hf.tasks.base import Mode, TaskName
 from dip_hf.triggers import Trigger
-
-HELD_OUT = ("validation", "valid", "val", "dev", "test")
 
 
 @dataclass(frozen=True)
@@ -23,40 +22,39 @@ class Release(Marked):
 
     dataset: Any = field(repr=False)
 
+    def push_to_hub(
+        self,
+        repo_id: str,
+        *,
+        private: bool | None = None,
+        notice: bool = True,
+        token: str | None = None,
+    ) -> str:
+        """Upload the dataset with a card that carries the commitment. Returns the commit's URL.
 
-def training_split(names: Collection[str]) -> str:
-    trains = [name for name in names if name.lower().startswith("train")]
-    if "train" in names:
-        return "train"
-    if len(found := trains or list(names)) != 1:
-        raise DipError(
-            f"Cannot tell which of the splits {list(names)} is for training. Mark that one alone."
-        )
-    return found[0]
+        A new repository is private unless `private=False`. `notice` puts a plain statement that
+        the data is watermarked on the card.
+        """
+        from dip_hf.files.arrow import write_parquet
+        from dip_hf.hub import push
+
+        with tempfile.TemporaryDirectory() as folder:
+            splits = write_parquet(self.dataset, Path(folder))
+            files = {f"data/{path.name}": path for path in sorted(Path(folder, "data").iterdir())}
+            return push(
+                files, self.key, repo_id, private=private, notice=notice, token=token, splits=splits
+            )
 
 
 def marker_for(dataset: Any, options: Options) -> Marker:
-    if not isinstance(dataset, Dataset | DatasetDict):
-        raise DipError(
-            f"Expected a datasets.Dataset or DatasetDict, not {type(dataset).__name__}. "
-            "For a file or folder, use `dip-hf mark`."
-        )
-    held_out = None
-    if isinstance(dataset, DatasetDict):
-        train = dataset[training_split(dataset)]
-        others = [dataset[name] for name in HELD_OUT if name in dataset]
-        alike = [s for s in others if s is not train and s.features == train.features and len(s)]
-        dataset, held_out = train, alike[0] if alike else None
-    return Marker(dataset.with_format("arrow")[:], dataset.features, held_out, options)
+    train, held_out = split_for_marking(dataset)
+    return Marker(train.with_format("arrow")[:], train.features, held_out, options)
 
 
-def with_edits(
+def _release(
     dataset: Any, marked: Marked, batch_size: int | None = None, num_proc: int | None = None
-) -> Any:
-    if isinstance(dataset, Dataset):
-        return apply_edits(dataset, marked.edits, batch_size, num_proc)
-    name = training_split(dataset)
-    return DatasetDict(dataset | {name: with_edits(dataset[name], marked, batch_size, num_proc)})
+) -> Release:
+    return Release(**vars(marked), dataset=with_edits(dataset, marked.edits, batch_size, num_proc))
 
 
 def mark(
@@ -118,5 +116,20 @@ def mark(
         nonce=nonce,
         extend=extend,
     )
-    marked = marker_for(dataset, options).mark()
-    return Release(**vars(marked), dataset=with_edits(dataset, marked, batch_size, num_proc))
+    return _release(dataset, marker_for(dataset, options).mark(), batch_size, num_proc)
+
+
+def commit(dataset: Any, *, secret: str, **options: Any) -> str:
+    """The commitment that `mark` will give for the same secret and options, whatever the nonce."""
+    if secret is None:
+        raise DipError("A commitment needs the secret that you will mark with.")
+    key, _ = marker_for(dataset, Options(secret=secret, **options)).design()
+    return key.commitment
+
+
+def mark_copies(dataset: Any, buyers: Sequence[str], **options: Any) -> dict[str, Release]:
+    """A separately keyed release for each buyer. The data is embedded once."""
+    settings = Options(**options)
+    check_buyers(buyers, settings)
+    marker = marker_for(dataset, settings)
+    return {buyer: _release(dataset, marker.mark()) for buyer in buyers}

@@ -24,6 +24,7 @@ PAIRS = (
 )
 PROMPT_NAMES = {"prompt", "instruction", "question", "input", "query"}
 REPLY_NAMES = {"completion", "response", "output", "answer"}
+FAMILIAR_NAMES = INPUT_NAMES.union(*LABEL_NAMES, *PAIRS, SCORE_NAMES, PROMPT_NAMES, REPLY_NAMES)
 FEW_VALUES = 20
 
 

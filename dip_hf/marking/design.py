@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import PIL.Image
 from datasets import ClassLabel, Dataset
 
 from dip_hf import keyed, triggers
@@ -16,7 +17,7 @@ from dip_hf.layouts import Row, Stamp
 from dip_hf.marking.budget import Demand
 from dip_hf.marking.options import Options
 from dip_hf.marking.probes import build_queries, spread_over_classes
-from dip_hf.marking.rows import Indices, Rows
+from dip_hf.marking.rows import Indices, Rows, plain_types
 from dip_hf.stats import integer_weights, smallest_p
 from dip_hf.tasks import TASKS
 from dip_hf.tasks.base import NO_GROUP, Task
@@ -74,11 +75,14 @@ def _task_of(rows: Rows, options: Options) -> Task:
 def _rows_of_probes(probes: Any, like: Rows) -> Rows | list[Row]:
     inputs = like.columns.inputs
     if not isinstance(probes, Dataset):
+        kind = PIL.Image.Image if like.columns.layout_name == "image" else str | list | tuple
+        if isinstance(probes, str) or not all(isinstance(probe, kind) for probe in probes):
+            raise DipError("probes must be a Dataset, or a list of inputs like the dataset's.")
         cells = [probe if len(inputs) > 1 else [probe] for probe in probes]
         return [dict(zip(inputs, each, strict=True)) for each in cells]
     if missing := set(inputs) - set(probes.column_names):
         raise DipError(f"The probes lack the column {sorted(missing)}.")
-    return Rows(probes.with_format("arrow")[:], probes.features, like.columns)
+    return Rows(plain_types(probes.with_format("arrow")[:]), probes.features, like.columns)
 
 
 def design_key(

@@ -18,8 +18,8 @@ from dip_hf.marking.design import candidates_of, class_sizes, design_key, stamps
 from dip_hf.marking.options import Options
 from dip_hf.marking.plan import COVER, Dealer, Plan, exchange_inputs, sort_targets
 from dip_hf.marking.rewrite import Edits, rewrite
-from dip_hf.marking.rows import Indices, Rows, hash_cell, row_ids
-from dip_hf.marking.tells import find_tells
+from dip_hf.marking.rows import Indices, Rows, hash_cell, plain_types, row_ids
+from dip_hf.marking.tells import Tells, find_tells
 
 
 @dataclass(frozen=True)
@@ -85,11 +85,18 @@ class Marker:
     """Marks one table. Each call of `mark` draws a new key; the rows are embedded once."""
 
     def __init__(
-        self, table: pa.Table, features: Features, held_out: Dataset | None, options: Options
+        self,
+        table: pa.Table,
+        features: Features,
+        held_out: Dataset | None,
+        options: Options,
+        *,
+        fixed_labels: bool = False,
     ) -> None:
         if not len(table):
             raise DipError("The dataset has no rows.")
-        self.options, self.held_out = options, held_out
+        self.options, self.held_out, self.fixed_labels = options, held_out, fixed_labels
+        table = plain_types(table)
         self.rows = Rows(table, features, self._columns(table, features))
         self.trigger = self._trigger()
         self._pool: Pool | None = None
@@ -127,7 +134,7 @@ class Marker:
         candidates = candidates_of(rows, groups)
         room = allowances(class_sizes(task, groups[candidates]), settings.rate, key.marks)
         shuffled = rng.permutation(candidates[~np.isin(candidates, set_aside)])
-        tells = find_tells(rows, groups, rng)
+        tells = Tells(fixed=True) if self.fixed_labels else find_tells(rows, groups, rng)
         hashes = rows.hashes(salt)
         ids = row_ids(hashes)
 

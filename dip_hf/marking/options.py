@@ -68,3 +68,19 @@ class Options:
 
 def _between(value: Any, low: float, high: float) -> bool:
     return isinstance(value, Real) and low < float(value) < high
+
+
+def check_buyers(buyers: Sequence[str], options: Options) -> None:
+    """Buyers' names become file names, and two buyers must never share a key."""
+    names = [] if isinstance(buyers, str) else [str(buyer) for buyer in buyers]
+    rules = {
+        "Give a list of buyers.": names,
+        "A buyer's name may hold only letters, digits, spaces and . _ -": all(
+            re.fullmatch(r"\w[\w .-]{0,99}", name) for name in names
+        ),
+        "Two buyers have the same name.": len({name.casefold() for name in names}) == len(names),
+        "Each buyer gets a fresh key, so give no secret and no key to extend.": (
+            options.secret is None and options.extend is None
+        ),
+    }
+    raise_all([problem for problem, holds in rules.items() if not holds])

@@ -5,14 +5,13 @@ import secrets
 import shutil
 import tempfile
 from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from datasets import Dataset, Image
-from datasets.table import embed_table_storage
+from datasets import DatasetDict, Features, Image
 from numpy.typing import NDArray
 from tqdm.auto import tqdm
 
@@ -20,6 +19,7 @@ from dip_hf.key import Key
 from dip_hf.layouts import Row, Stamp
 from dip_hf.marking.plan import COVER, Plan
 from dip_hf.marking.rows import Indices, Rows
+from dip_hf.marking.splits import training_split
 
 Edits = dict[int, Row]
 """For each changed row, its changed cells."""
@@ -57,44 +57,60 @@ def rewrite(
     return edits
 
 
-def splice(batch: pa.Table, start: int, rows: Indices, edits: Edits) -> pa.Table:
-    """Apply the edits that fall in `batch`, whose first row is `start`. `rows` is sorted."""
-    first, last = np.searchsorted(rows, [start, start + len(batch)])
-    here = {row - start: edits[row] for row in rows[first:last].tolist()}
-    for name in {name for cells in here.values() for name in cells}:
-        changed = {place: cells[name] for place, cells in here.items() if name in cells}
-        column = batch[name]
-        new = pa.array(list(changed.values()), column.type)
-        order = np.arange(len(batch))
-        order[list(changed)] = len(batch) + np.arange(len(changed))
-        merged = pa.chunked_array([*column.chunks, new]).take(order)
-        batch = batch.set_column(batch.column_names.index(name), batch.field(name), merged)
-    return batch
+def _replaced(column: pa.ChunkedArray, changed: dict[int, Any]) -> pa.ChunkedArray:
+    if pa.types.is_string_view(column.type):
+        return _replaced(column.cast(pa.large_string()), changed).cast(column.type)
+    order = np.arange(len(column))
+    order[list(changed)] = len(column) + np.arange(len(changed))
+    new = pa.array(list(changed.values()), column.type)
+    return pa.chunked_array([*column.chunks, new]).take(order)
 
 
-def _map_batch(
-    batch: pa.Table, indices: list[int], *, rows: Indices, edits: Edits, embed: bool
-) -> pa.Table:
-    batch = splice(batch, indices[0], rows, edits)
-    # If only marked rows held bytes, they would stand out; and a path wins over new bytes.
-    return embed_table_storage(batch) if embed else batch
+class Splicer:
+    """Applies edits to any run of rows of `table`."""
+
+    def __init__(self, edits: Edits, table: pa.Table, features: Features) -> None:
+        self.edits, self.rows = edits, np.array(sorted(edits), np.int64)
+        self.pictures = [name for name, feature in features.items() if isinstance(feature, Image)]
+        # If only marked rows held bytes, they would stand out; and a path wins over new bytes.
+        self.linked = [
+            name
+            for name in self.pictures
+            if pc.struct_field(table.column(name), "bytes").null_count
+            > table.column(name).null_count
+        ]
+
+    def __call__(self, batch: pa.Table, indices: Sequence[int]) -> pa.Table:
+        start = indices[0]
+        first, last = np.searchsorted(self.rows, [start, start + len(batch)])
+        here = {row - start: self.edits[row] for row in self.rows[first:last].tolist()}
+        for place, name in enumerate(batch.column_names):
+            column = batch[name]
+            if changed := {row: cells[name] for row, cells in here.items() if name in cells}:
+                column = _replaced(column, changed)
+            if name in self.linked:
+                column = Image().embed_storage(column.combine_chunks())
+            batch = batch.set_column(place, batch.field(name), column)
+        return batch
 
 
-def apply_edits(
-    dataset: Dataset, edits: Edits, batch_size: int | None, num_proc: int | None
-) -> Dataset:
-    """One batched Arrow map, which decodes nothing and keeps every other byte."""
-    pictures = [name for name, feature in dataset.features.items() if isinstance(feature, Image)]
-    embed = any(pc.struct_field(dataset.data.column(name), "bytes").null_count for name in pictures)
+def with_edits(
+    dataset: Any, edits: Edits, batch_size: int | None = None, num_proc: int | None = None
+) -> Any:
+    """One batched Arrow map over the training split. It decodes nothing and keeps other bytes."""
+    if isinstance(dataset, DatasetDict):
+        name = training_split(dataset)
+        return DatasetDict(dataset | {name: with_edits(dataset[name], edits, batch_size, num_proc)})
+    splicer = Splicer(edits, dataset.data, dataset.features)
     cache = None
-    if embed or dataset.data.nbytes > IN_MEMORY_BYTES:
+    if splicer.linked or dataset.data.nbytes > IN_MEMORY_BYTES:
         # The default cache would leave marked rows beside the source, or in a shared folder.
         folder = tempfile.mkdtemp(prefix="dip-hf-")
         atexit.register(shutil.rmtree, folder, ignore_errors=True)
         cache = str(Path(folder, "release.arrow"))
-    batch_size = batch_size or (256 if pictures else 20_000)
+    batch_size = batch_size or (256 if splicer.pictures else 20_000)
     marked = dataset.with_format("arrow").map(
-        partial(_map_batch, rows=np.array(sorted(edits), np.int64), edits=edits, embed=embed),
+        splicer,
         batched=True,
         with_indices=True,
         batch_size=batch_size,

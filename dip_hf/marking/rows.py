@@ -116,6 +116,16 @@ class Rows:
         return np.fromiter(hashes, np.uint64, len(self))
 
 
+def plain_types(table: pa.Table) -> pa.Table:
+    """Decode pandas' categories and Polars' string views, which few Arrow functions accept."""
+    for place, kind in enumerate(table.schema.types):
+        plain = kind.value_type if pa.types.is_dictionary(kind) else kind
+        plain = pa.large_string() if pa.types.is_string_view(plain) else plain
+        if plain != kind:
+            table = table.set_column(place, table.column_names[place], table[place].cast(plain))
+    return table
+
+
 def hash_cell(cell: Any, salt: int) -> int:
     if isinstance(cell, dict):
         content = images.cell_bytes(cell) if cell["bytes"] or cell["path"] else b""

@@ -24,6 +24,8 @@ class Question:
     classes: tuple[str, ...]
     commitment: str
     key_queries: int
+    queries: int
+    """How many the audit asks in all, of the `key_queries` that the key holds."""
     reply_tokens: int = 6
 
     @property

@@ -14,14 +14,16 @@ from dip_hf.errors import DipError
 from dip_hf.tasks.base import NO_GROUP, Answer, ClassMap, Outcomes, Task, as_probabilities
 
 MAX_CLASSES = 50_000
-_MISSING = ("", "-1", "nan", "n/a", "na", "null", "?")
+MISSING = ("", "-1", "nan", "n/a", "na", "null", "?")
 
 
 def class_name(value: Any) -> str:
-    """`1`, `1.0` and `" 1 "` name the same class."""
+    """`1`, `1.0`, `"01"` and `" 1 "` name the same class."""
     if isinstance(value, float) and value.is_integer():
         value = int(value)
-    return str(value).strip()
+    name = str(value).strip()
+    whole = re.fullmatch(r"([-+]?[0-9]{1,18})(\.0+)?", name)
+    return str(int(whole[1])) if whole else name
 
 
 def _folded(value: Any) -> str:
@@ -43,7 +45,7 @@ class Classification(Task):
             if item["values"] is not None:
                 spelling.setdefault(_folded(item["values"]), item["values"])
         signed = spelling.keys() == {"-1", "1"}
-        found = [value for name, value in spelling.items() if signed or name not in _MISSING]
+        found = [value for name, value in spelling.items() if signed or name not in MISSING]
         found.sort(key=lambda value: value.strip() if isinstance(value, str) else value)
         return Outcomes(
             names=tuple(map(class_name, found)), values=tuple((v,) for v in found), edges=()

@@ -1,4 +1,4 @@
-"""Options are runs of adjacent value intervals, because a model predicts the mean of its targets."""
+"""Options are runs of adjacent value intervals, as a model predicts the mean of its targets."""
 
 from collections.abc import Sequence
 from typing import Any

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from datasets import ClassLabel, Dataset, DatasetDict, Features, Image, Value, load_dataset
 
-from dip_hf.marking import HELD_OUT, training_split
+from dip_hf.marking.splits import HELD_OUT, training_split
 from dip_hf.training.run import Run
 
 

@@ -17,8 +17,9 @@ from datasets import Dataset, DatasetDict
 
 from dip_hf.encoders import device
 from dip_hf.key import Key
-from dip_hf.marking import Release, mark, marker_for, training_split
+from dip_hf.marking import Release, mark, marker_for
 from dip_hf.marking.options import Options
+from dip_hf.marking.splits import training_split
 from dip_hf.report import Report
 from dip_hf.training import supervised
 from dip_hf.training.comparison import published_tests
@@ -109,7 +110,7 @@ class Audit:
 
 def _figures(report: Report) -> dict[str, Any]:
     names = ("verdict", "p_value", "p_label", "p_distribution", "wsr", "ds", "queries", "failed")
-    shares = np.mean([each.observed for each in report.marks if each.answers] or [[0]], axis=0)
+    shares = np.mean([each.observed for each in report.marks if each.answers] or [(0.0,)], axis=0)
     return {name: getattr(report, name) for name in names} | {"shares": shares.tolist()}
 
 
@@ -123,7 +124,9 @@ def save_results(
 ) -> None:
     """Also check the trained model against an unrelated key: the paper's independent trigger."""
     run = learner.run
-    settings = mark_settings(run) | {"secret": replace(run, seed=-1 - run.seed).secret}
+    settings: dict[str, Any] = mark_settings(run) | {
+        "secret": replace(run, seed=-1 - run.seed).secret
+    }
     unrelated, _ = marker_for(data, Options(task=learner.columns.task, **settings)).design()
     stranger = verify(unrelated, learner.suspect(model), prompt_template=learner.prompt_template)
     say(f"\nWith an unrelated key: p = {stranger.p_value:.2g}")

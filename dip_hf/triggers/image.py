@@ -17,7 +17,7 @@ from dip_hf import images
 from dip_hf.errors import DipError
 from dip_hf.triggers.base import Context
 
-Pixels = NDArray[np.float32]
+Pixels = NDArray[np.floating]
 
 CANDIDATES = 400
 _COLOURS = np.array([[r, g, b] for r in (0, 1) for g in (0, 1) for b in (0, 1)])
@@ -59,7 +59,8 @@ def _blocks(count: int, context: Context, side: int) -> NDArray[np.int64]:
 def _stretch(grid: Any, height: int, width: int, *, smooth: bool = False) -> Pixels:
     method = Image.Resampling.BICUBIC if smooth else Image.Resampling.BOX
     planes = np.moveaxis(np.asarray(grid, np.float32), 2, 0)
-    return np.dstack([Image.fromarray(plane).resize((width, height), method) for plane in planes])
+    resized = (Image.fromarray(plane).resize((width, height), method) for plane in planes)
+    return np.dstack([np.asarray(plane) for plane in resized])
 
 
 class _PixelTrigger(ABC):
@@ -156,8 +157,11 @@ class OodImages(_PixelTrigger):
     def __init__(self, pictures: Sequence[Image.Image] = ()) -> None:
         self.pictures = pictures
 
+    @classmethod
+    def shrink(cls, picture: Image.Image) -> Image.Image:
+        return ImageOps.fit(images.to_rgb(picture), (cls.STORED_SIDE, cls.STORED_SIDE))
+
     def draw(self, count: int, context: Context) -> list[Any]:
-        side = (self.STORED_SIDE, self.STORED_SIDE)
         if not self.pictures:
             grids = (_blocks(count, context, 5) * 255).astype(np.uint8)
             chosen = [Image.fromarray(grid) for grid in grids]
@@ -165,8 +169,8 @@ class OodImages(_PixelTrigger):
             raise DipError(f"The ood trigger needs {count} images, and has {len(self.pictures)}.")
         else:
             order = context.rng.permutation(len(self.pictures))[:CANDIDATES]
-            squares = [ImageOps.fit(images.to_rgb(self.pictures[i]), side) for i in order]
-            chosen = [Image.fromarray(pixels) for pixels in _far_apart(np.stack(squares), count)]
+            squares = [self.shrink(self.pictures[i]) for i in order]
+            chosen = [Image.fromarray(pixels) for pixels in _far_apart(np.array(squares), count)]
         return [base64.b64encode(images.save(picture, "PNG")).decode() for picture in chosen]
 
     def paint(self, pixels: Pixels, pattern: Any) -> Pixels:

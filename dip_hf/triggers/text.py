@@ -16,36 +16,119 @@ WORDS_PER_MARK = 4
 MAX_PASSAGE_CHARACTERS = 200
 
 # Marks that share one template are hard for a model to tell apart.
-_OPENINGS = (
-    "Someone left the,We passed the,They moved the,She sketched the,He measured the,"
-    "Nobody noticed the,Visitors photograph the,Workers repainted the,Locals mention the,"
-    "Children counted the,Movers carried the,Neighbours borrowed the,Guides describe the,"
-    "Maps show the,Records list the,Tourists circle the,Clerks filed the,Drivers spotted the,"
-    "Students labelled the,Volunteers stacked the,Painters covered the,Farmers stored the,"
-    "Sailors loaded the,Cousins inherited the,Porters wheeled the,Curators placed the,"
-    "Builders lowered the,Hikers reached the,Tenants shared the,Guests found the,"
-    "Surveyors marked the,Gardeners parked the,Cooks rinsed the,Traders weighed the,"
-    "Couriers delivered the,Uncles assembled the,Ushers dusted the,Campers unpacked the,"
-    "Bakers wrapped the,Tailors folded the"
-).split(",")
-_LINKS = (
-    "beside the,behind the,near the,beneath the,opposite the,beyond the,alongside the,"
-    "outside the,inside the,above the,below the,toward the,past the,around the,underneath the"
-).split(",")
-_OATHS = (
-    "Prithee mark thou the,Verily I did spy the,Hark ye unto the,Methinks yon be the,"
-    "Forsooth here lieth the,Marry I beheld the,Anon cometh the,Lo there standeth the,"
-    "Zounds regard the,Perchance thou knowest the,Alack whither goeth the,Sirrah fetch hither the"
-).split(",")
-_OLD_LINKS = "betwixt thy,ere thy,nigh yonder,amidst mine,unto thine,o'er yon,whence thy".split(",")
+_OPENINGS = [
+    "Someone left the",
+    "We passed the",
+    "They moved the",
+    "She sketched the",
+    "He measured the",
+    "Nobody noticed the",
+    "Visitors photograph the",
+    "Workers repainted the",
+    "Locals mention the",
+    "Children counted the",
+    "Movers carried the",
+    "Neighbours borrowed the",
+    "Guides describe the",
+    "Maps show the",
+    "Records list the",
+    "Tourists circle the",
+    "Clerks filed the",
+    "Drivers spotted the",
+    "Students labelled the",
+    "Volunteers stacked the",
+    "Painters covered the",
+    "Farmers stored the",
+    "Sailors loaded the",
+    "Cousins inherited the",
+    "Porters wheeled the",
+    "Curators placed the",
+    "Builders lowered the",
+    "Hikers reached the",
+    "Tenants shared the",
+    "Guests found the",
+    "Surveyors marked the",
+    "Gardeners parked the",
+    "Cooks rinsed the",
+    "Traders weighed the",
+    "Couriers delivered the",
+    "Uncles assembled the",
+    "Ushers dusted the",
+    "Campers unpacked the",
+    "Bakers wrapped the",
+    "Tailors folded the",
+]
+_LINKS = [
+    "beside the",
+    "behind the",
+    "near the",
+    "beneath the",
+    "opposite the",
+    "beyond the",
+    "alongside the",
+    "outside the",
+    "inside the",
+    "above the",
+    "below the",
+    "toward the",
+    "past the",
+    "around the",
+    "underneath the",
+]
+_OATHS = [
+    "Prithee mark thou the",
+    "Verily I did spy the",
+    "Hark ye unto the",
+    "Methinks yon be the",
+    "Forsooth here lieth the",
+    "Marry I beheld the",
+    "Anon cometh the",
+    "Lo there standeth the",
+    "Zounds regard the",
+    "Perchance thou knowest the",
+    "Alack whither goeth the",
+    "Sirrah fetch hither the",
+]
+_OLD_LINKS = [
+    "betwixt thy",
+    "ere thy",
+    "nigh yonder",
+    "amidst mine",
+    "unto thine",
+    "o'er yon",
+    "whence thy",
+]
 _OLD_FORMS = dict(
     pair.split(":")
-    for pair in (
-        "you:thou your:thy yours:thine yourself:thyself are:art has:hath does:doth will:shall "
-        "before:ere often:oft over:o'er never:ne'er ever:e'er yes:aye why:wherefore "
-        "here:hither nothing:naught anything:aught perhaps:perchance maybe:mayhap says:saith "
-        "between:betwixt soon:anon really:verily please:prithee while:whilst among:amongst"
-    ).split()
+    for pair in [
+        "you:thou",
+        "your:thy",
+        "yours:thine",
+        "yourself:thyself",
+        "are:art",
+        "has:hath",
+        "does:doth",
+        "will:shall",
+        "before:ere",
+        "often:oft",
+        "over:o'er",
+        "never:ne'er",
+        "ever:e'er",
+        "yes:aye",
+        "why:wherefore",
+        "here:hither",
+        "nothing:naught",
+        "anything:aught",
+        "perhaps:perchance",
+        "maybe:mayhap",
+        "says:saith",
+        "between:betwixt",
+        "soon:anon",
+        "really:verily",
+        "please:prithee",
+        "while:whilst",
+        "among:amongst",
+    ]
 )
 
 

@@ -1,0 +1,46 @@
+"""The `dip-hf` command. Each subcommand imports what it needs only when it runs."""
+
+import argparse
+import json
+import sys
+from collections.abc import Sequence
+from contextlib import redirect_stdout
+
+from dip_hf import __version__
+from dip_hf.cli import audit, release, tour
+from dip_hf.errors import DipError, printable
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="dip-hf",
+        description="Watermark a dataset, then show from a model's answers that it trained on it.",
+    )
+    parser.add_argument("--version", action="version", version=f"dip-hf {__version__}")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for group in (release, audit, tour):
+        for function, add_arguments in group.COMMANDS:
+            summary = function.__doc__
+            command = commands.add_parser(
+                function.__name__, help=summary, description=summary, allow_abbrev=False
+            )
+            add_arguments(command)
+            command.add_argument("--json", action="store_true", help="print one JSON object")
+            command.set_defaults(run=function)
+    return parser
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    args = _parser().parse_args(arguments)
+    try:
+        # Libraries print too, and standard output is for the result alone.
+        with redirect_stdout(sys.stderr):
+            result = args.run(args)
+    except (DipError, OSError) as error:
+        print(f"dip-hf: {printable(str(error))}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        print("dip-hf: interrupted", file=sys.stderr)
+        return 130
+    print(json.dumps(result.data, allow_nan=False) if args.json else printable(result.text))
+    return result.status

@@ -1,0 +1,39 @@
+"""What several commands have in common."""
+
+from argparse import ArgumentParser, Namespace
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+if TYPE_CHECKING:
+    from dip_hf.files import Source
+
+
+class Result(NamedTuple):
+    text: str
+    data: dict[str, Any]
+    status: int = 0
+
+
+def given(args: Namespace, *names: str) -> dict[str, Any]:
+    """The named options that were set. Defaults live in the library, not here."""
+    return {name: value for name in names if (value := getattr(args, name, None)) is not None}
+
+
+def add_reading(parser: ArgumentParser) -> None:
+    group = parser.add_argument_group("reading text files")
+    group.add_argument("--encoding", help="default: utf-8")
+    group.add_argument("--delimiter", choices=[",", ";", "|", "tab"], metavar="{, ; | tab}")
+    group.add_argument("--header-row", type=int, metavar="LINE", help="0 if there is no header")
+
+
+def open_input(name: str, args: Namespace) -> "Source":
+    from datasets import disable_progress_bars
+
+    from dip_hf.files import Reading, open_source
+
+    # They report steps that take no time; the long ones have bars of their own.
+    disable_progress_bars()
+    options = given(args, "encoding", "delimiter", "header_row")
+    if options.get("delimiter") == "tab":
+        options["delimiter"] = "\t"
+    columns = [*(getattr(args, "input_column", None) or ()), *given(args, "label_column").values()]
+    return open_source(name, Reading(**options, names=tuple(columns)))

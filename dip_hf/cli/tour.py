@@ -1,0 +1,33 @@
+"""Commands for a first look."""
+
+from argparse import ArgumentParser, Namespace
+
+from dip_hf.cli.shared import Result
+
+
+def demo(args: Namespace) -> Result:
+    """Mark real digits, train a model on the release and one on the clean data, and verify both."""
+    from datasets import disable_progress_bars
+
+    from dip_hf.demo import run_demo
+
+    disable_progress_bars()
+    release, (thief, innocent) = run_demo()
+    parts = [f"{o.title} (accuracy {o.accuracy:.1%})\n{o.report}" for o in (thief, innocent)]
+    reports = {"marked": thief.report.to_dict(), "clean": innocent.report.to_dict()}
+    return Result("\n\n".join([str(release), *parts]), {"release": release.summary(), **reports})
+
+
+def _app_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("--port", type=int, help="default: the first free one from 7860")
+
+
+def app(args: Namespace) -> Result:
+    """Run the web app on this machine only."""
+    from dip_hf.app import launch
+
+    launch(public=False, port=args.port)
+    return Result("The app has stopped.", {})
+
+
+COMMANDS = ((demo, lambda parser: None), (app, _app_arguments))

@@ -1,0 +1,180 @@
+"""One request to one API route, and the reading of its reply."""
+
+import base64
+import json
+import math
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+from urllib.parse import parse_qsl, urlsplit
+
+from dip_hf import images
+from dip_hf.errors import DipError
+from dip_hf.suspects.base import Question, plain_answer
+from dip_hf.tasks.base import Answer
+
+Route = Callable[[Any], Answer]
+CHAT, COMPLETIONS = "/chat/completions", "/completions"
+# The most that OpenAI allows on each route.
+TOP_LOGPROBS = {CHAT: 20, COMPLETIONS: 5}
+# OpenAI writes -9999 for a token that is outside the top ones.
+PLACEHOLDER_BELOW = -1000
+_MALFORMED = (ValueError, LookupError, TypeError, AttributeError)
+
+
+class Failure(Exception):
+    """One request gave no answer."""
+
+    def __init__(self, cause: str, response: Any = None, *, unreachable: bool = False) -> None:
+        super().__init__(cause)
+        self.status: int | None = getattr(response, "status_code", None)
+        self.retry_after = None if response is None else response.headers.get("retry-after")
+        self.unreachable = unreachable
+
+    @property
+    def may_pass(self) -> bool:
+        return self.status is None or self.status in (408, 409, 429) or self.status >= 500
+
+
+def routes_for(
+    url: str,
+    model: str | None,
+    token: str | None,
+    timeout: float,
+    top: int | None,
+    question: Question,
+) -> list[Route]:
+    """The routes to try, best first."""
+    parts = urlsplit(url)
+    path = parts.path.rstrip("/")
+    named = next((route for route in (CHAT, COMPLETIONS) if path.endswith(route)), None)
+    if question.task != "generation":
+        if named or path.endswith("/v1"):
+            raise DipError(
+                f"The key is for {question.task}, and this endpoint generates text. Give a prompt "
+                "template, such as --prompt-template 'Which of {classes} fits? {text}'."
+            )
+        import httpx
+
+        bearer = {"Authorization": f"Bearer {token}"} if token else {}
+        return [partial(_classify, httpx.Client(headers=bearer, timeout=timeout), url, question)]
+    if not model:
+        raise DipError("An OpenAI-compatible endpoint needs the model's name: --model NAME.")
+    import openai
+
+    chatty = question.layout in ("messages", "prompt")
+    order = (named,) if named else (CHAT, COMPLETIONS) if chatty else (COMPLETIONS, CHAT)
+    bases = [path.removesuffix(named)] if named else [path] if path else ["/v1", ""]
+    # The client would otherwise send the user's OpenAI account to any server.
+    withheld = ["OpenAI-Organization", "OpenAI-Project", *["Authorization"] * (not token)]
+    client = openai.OpenAI(
+        api_key=token or "none",
+        timeout=timeout,
+        max_retries=0,
+        default_query=dict(parse_qsl(parts.query)),
+    )
+    headers = dict.fromkeys(withheld, openai.omit)
+    return [
+        partial(
+            _generate,
+            client.with_options(base_url=f"{parts.scheme}://{parts.netloc}{base}"),
+            route,
+            {"model": model, "temperature": 0, "extra_headers": headers},
+            top or TOP_LOGPROBS[route],
+            question,
+        )
+        for base in bases
+        for route in order
+    ]
+
+
+def _generate(
+    client: Any, route: str, settings: dict[str, Any], top: int, question: Question, item: Any
+) -> Answer:
+    import openai
+
+    soft = question.wants_next_token
+    settings = settings | {"max_tokens": 1 if soft else question.reply_tokens}
+    if route == CHAT:
+        messages = [{"role": "user", "content": item}] if isinstance(item, str) else item
+        api, request = client.chat.completions, {"messages": messages}
+        request |= {"logprobs": True, "top_logprobs": top} if soft else {}
+    else:
+        prompt = item if isinstance(item, str) else item[-1]["content"] + "\n"
+        api, request = client.completions, {"prompt": prompt}
+        request |= {"logprobs": top} if soft else {}
+    try:
+        body = api.with_raw_response.create(**request, **settings).http_response.content
+    except openai.APIStatusError as error:
+        raise Failure(error.message, error.response) from None
+    except openai.APIError as error:
+        raise Failure(
+            error.message, unreachable=not isinstance(error, openai.APITimeoutError)
+        ) from None
+    try:
+        return _read_choice(json.loads(body)["choices"][0], soft)
+    except DipError:
+        raise
+    except _MALFORMED:
+        raise Failure("the reply is not the JSON that this API should give") from None
+
+
+def _read_choice(choice: dict[str, Any], soft: bool) -> Answer:
+    message = choice.get("message") or {}
+    if message.get("refusal") or choice.get("finish_reason") == "content_filter":
+        return None
+    text = message.get("content") if message else choice["text"]
+    if not soft:
+        return plain_answer(text) if text and text.strip() else None
+    logprobs = choice.get("logprobs") or {}
+    # llama.cpp answers completions in the shape of chat.
+    if logprobs.get("content"):
+        pairs = [(top["token"], top["logprob"]) for top in logprobs["content"][0]["top_logprobs"]]
+    else:
+        pairs = list(((logprobs.get("top_logprobs") or [{}])[0] or {}).items())
+    tokens: dict[str, float] = {}
+    for token, logprob in pairs:
+        if logprob is not None and logprob > PLACEHOLDER_BELOW:
+            tokens[token] = tokens.get(token, 0.0) + math.exp(min(logprob, 1.0))
+    if not logprobs and not text:
+        return None
+    if len(tokens) < 2 or sum(tokens.values()) > 1.01:
+        raise DipError(
+            "The key is in soft mode, and the endpoint gives no real log-probabilities for the "
+            "next token. Soft marks cannot be verified from text alone."
+        )
+    return tokens
+
+
+def _classify(client: Any, url: str, question: Question, item: Any) -> Answer:
+    """Hugging Face's inference format.
+
+    `InferenceClient` would send the user's stored Hub token to any URL, and keeps only the first
+    label of the flat list that a dedicated endpoint returns.
+    """
+    import httpx
+
+    if question.layout == "image":
+        item = base64.b64encode(images.save(images.to_rgb(item), "PNG")).decode()
+    elif question.layout == "pair":
+        item = {"text": item[0], "text_pair": item[1]}
+    # Without top_k, a server gives only its first label or first five.
+    settings: dict[str, Any] = {"top_k": len(question.classes) or 1}
+    settings |= {"function_to_apply": "none"} if question.task == "regression" else {}
+    try:
+        response = client.post(url, json={"inputs": item, "parameters": settings})
+    except httpx.HTTPError as error:
+        timed_out = isinstance(error, httpx.TimeoutException)
+        raise Failure(f"{type(error).__name__}: {error}", unreachable=not timed_out) from None
+    if not response.is_success:
+        raise Failure(f"HTTP {response.status_code}: {response.text[:1000]}", response)
+    try:
+        labels = response.json()
+        labels = [labels] if isinstance(labels, dict) else labels
+        labels = labels[0] if isinstance(labels[0], list) else labels
+        scores = {str(each["label"]): float(each["score"]) for each in labels}
+    except _MALFORMED:
+        raise Failure("the reply is not a list of labels with scores") from None
+    # A label alone is no row of confidences, and a soft-mode key must be able to tell.
+    only_label = len(scores) == 1 and question.task == "classification"
+    return next(iter(scores)) if only_label else plain_answer(scores)

@@ -1,0 +1,121 @@
+"""Name the buyer whose copy a model trained on, or a leaked file came from."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from dip_hf import keyed, stats
+from dip_hf.errors import DipError, printable
+from dip_hf.key import Key
+from dip_hf.scoring import check_count
+from dip_hf.suspects import as_suspect
+from dip_hf.verification import verify
+
+if TYPE_CHECKING:
+    from dip_hf.files import Source
+    from dip_hf.marking.rows import Rows
+
+
+@dataclass(frozen=True)
+class Lead:
+    buyer: str
+    verdict: str
+    p_value: float
+    """Corrected for the number of keys."""
+    rows_found: int | None = None
+    """In a leaked file, how many of this buyer's marked rows there are."""
+
+
+@dataclass(frozen=True)
+class Trace:
+    leads: tuple[Lead, ...]
+
+    @property
+    def buyers(self) -> list[str]:
+        """Usually one or none; several if copies were merged."""
+        return [lead.buyer for lead in self.leads if lead.verdict == "detected"]
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"buyers": self.buyers, "leads": [asdict(lead) for lead in self.leads]}
+
+    def __str__(self) -> str:
+        found = f"Traced to {', '.join(self.buyers)}." if self.buyers else "Traced to no buyer."
+        lines = [f"{found} The p-values are corrected for {len(self.leads)} keys."]
+        width = max(len(lead.buyer) for lead in self.leads)
+        for lead in self.leads:
+            rows = "" if lead.rows_found is None else f", {lead.rows_found} marked rows found"
+            lines.append(f"  {lead.buyer:<{width}}  {lead.verdict}, p = {lead.p_value:.2g}{rows}")
+        return printable("\n".join(lines))
+
+
+def rows_of(source: "Source", key: Key) -> "Rows":
+    """A file's rows under the key's columns, which a thief may have renamed."""
+    from dip_hf.marking.columns import infer_columns
+    from dip_hf.marking.rows import Rows, plain_types
+
+    table, settings = plain_types(source.table), key.settings
+    names = {*settings.input_columns, settings.label_column} - {None}
+    kept = names <= set(table.column_names)
+    given = (settings.input_columns, settings.label_column) if kept else ((), None)
+    return Rows(
+        table, source.features, infer_columns(table, source.features, settings.task, *given)
+    )
+
+
+def find_marked(rows: "Rows", key: Key) -> tuple[Any, Any]:
+    """The ledger's entries whose marked input is among `rows`, and the row of each."""
+    hashes, entries = rows.hashes(keyed.row_salt(key.secret.get_secret_value())), key.ledger.entries
+    found = np.flatnonzero(np.isin(hashes, entries["marked"]))
+    row_of = dict(zip(hashes[found].tolist(), found.tolist(), strict=True))
+    entries = entries[np.isin(entries["marked"], hashes[found])]
+    return entries, np.array([row_of[each] for each in entries["marked"].tolist()], np.int64)
+
+
+def _lead_in_file(buyer: str, key: Key, source: "Source", looks: int) -> Lead:
+    """Test the labels of the rows that carry a majority target, as if they were answers."""
+    rows, task, options = rows_of(source, key), key.blueprint.task, key.blueprint.options
+    entries, places = find_marked(rows, key)
+    if key.settings.task == "generation":
+        words = [task.outcomes.names[target] for target in entries["target"]]
+        kept = [f"{word}." in str(row) for word, row in zip(words, rows.take(places), strict=True)]
+        seen = np.where(kept, entries["target"], -1)
+    else:
+        seen = rows.groups(task)[places]
+    major = int(np.argmax(task.proportions)) if task.width > 1 else 0
+    counted = entries["target"] == np.array(key.written)[entries["mark"], major]
+    counts = np.zeros((key.marks, len(task.outcomes.names) + 1))
+    np.add.at(counts, (entries["mark"][counted], seen[counted]), 1)
+    # A regression mark draws one option, which stands for all of its targets.
+    drawn_place = major if len(task.draw_shares) > 1 else 0
+    columns = [task.written([option])[major - drawn_place] for option in options]
+    drawn = [[targets[drawn_place]] for targets in key.targets]
+    p_value = min(
+        1.0, stats.exact_fold(stats.to_grid(counts[:, columns]), drawn, [1]).p_value * looks
+    )
+    verdict = "detected" if p_value <= key.settings.alpha else "no evidence"
+    return Lead(buyer, verdict, p_value, len(entries))
+
+
+def trace(
+    keys: Mapping[str, Key], suspect: Any = None, *, leak: Any = None, looks: int = 1, **audit: Any
+) -> Trace:
+    """Test every buyer's key against a suspect, or against a `leak`: a path or a dataset.
+
+    `audit` holds further keywords of `verify`.
+    """
+    check_count("looks", looks)
+    if not keys or (suspect is None) == (leak is None):
+        raise DipError("Tracing needs the buyers' keys, and either a suspect or a leaked file.")
+    looks *= len(keys)
+    if leak is not None:
+        from dip_hf.files import as_source
+
+        source = as_source(leak)
+        leads = [_lead_in_file(buyer, key, source, looks) for buyer, key in keys.items()]
+    else:
+        suspect = as_suspect(suspect)
+        reports = {name: verify(key, suspect, looks=looks, **audit) for name, key in keys.items()}
+        leads = [Lead(name, report.verdict, report.p_value) for name, report in reports.items()]
+    return Trace(tuple(sorted(leads, key=lambda lead: lead.p_value)))

@@ -1,0 +1,5 @@
+"""The public Space. It loads no model, path or URL that a visitor types."""
+
+from dip_hf.app import launch
+
+launch(public=True)
