@@ -8,6 +8,7 @@ from typing import Any
 
 from huggingface_hub import CommitOperationAdd, CommitOperationDelete, DatasetCard, HfApi, RepoFile
 from huggingface_hub.errors import HfHubHTTPError, HFValidationError, RepositoryNotFoundError
+from huggingface_hub.utils import httpx
 
 from dip_hf.errors import DipError
 from dip_hf.key import Key
@@ -112,7 +113,7 @@ def push(
         commit = api.create_commit(
             repo_id, operations, commit_message=_title(key), parent_commit=parent, **DATASET
         )
-    except (HfHubHTTPError, HFValidationError) as error:
+    except (HfHubHTTPError, HFValidationError, httpx.HTTPError) as error:
         raise DipError(f"Cannot push to {repo_id}: {error}") from error
     return commit.commit_url
 

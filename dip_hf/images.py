@@ -142,6 +142,7 @@ def encode_like(image: Image.Image, original: Image.Image, content: bytes) -> by
     if original.format == "WEBP":
         settings |= {"lossless": b"VP8L" in content[:64], "quality": 90, "exact": True}
     if original.format == "TIFF":
+        settings.pop("dpi", None)
         settings["tiffinfo"] = original.getexif()
     if original.format == "GIF":
         settings["optimize"] = False

@@ -90,7 +90,12 @@ class Blueprint(Record):
 
     @property
     def digest(self) -> str:
-        text = json.dumps(self.model_dump(mode="json"), sort_keys=True, separators=(",", ":"))
+        content = self.model_dump(mode="json")
+        # The case of a header is no part of the data.
+        settings = content["settings"]
+        settings["input_columns"] = [name.casefold() for name in settings["input_columns"]]
+        settings["label_column"] = settings["label_column"] and settings["label_column"].casefold()
+        text = json.dumps(content, sort_keys=True, separators=(",", ":"))
         return hashlib.sha256(text.encode()).hexdigest()
 
     def draw(self, secret: str, nonce: str) -> tuple[tuple[int, ...], ...]:
@@ -111,6 +116,11 @@ class Ledger(Record):
 
     edits: str
     spared: str
+
+    @model_validator(mode="after")
+    def _decodes(self) -> Self:
+        _ = self.entries, self.spared_rows
+        return self
 
     @classmethod
     def of(cls, edits: NDArray[np.void], spared: NDArray[np.uint64]) -> Self:
@@ -150,6 +160,10 @@ class Key(Record):
     def _targets_were_drawn(self) -> Self:
         if self.targets != self.blueprint.draw(self.secret.get_secret_value(), self.nonce):
             raise ValueError("its targets do not follow from its other parts, so it was altered")
+        entries, outcomes = self.ledger.entries, len(self.blueprint.outcomes.names)
+        marks, targets = entries["mark"], entries["target"]
+        if ((marks < 0) | (marks >= self.marks) | (targets < -1) | (targets >= outcomes)).any():
+            raise ValueError("its ledger names marks or targets that it does not have")
         return self
 
     @classmethod
@@ -252,5 +266,7 @@ def read_json(path: Path, what: str) -> Any:
         return json.loads(path.read_bytes())
     except OSError as error:
         raise DipError(f"Cannot read the {what} {path}: {error.strerror}.") from None
-    except (json.JSONDecodeError, UnicodeDecodeError, RecursionError):
+    except DipError:
+        raise
+    except (ValueError, RecursionError):
         raise DipError(f"{path} is not a dip-hf {what}, or is cut short.") from None

@@ -4,7 +4,6 @@ import base64
 import json
 import tempfile
 from collections.abc import Callable
-from functools import wraps
 from pathlib import Path
 from typing import Any
 
@@ -26,7 +25,6 @@ SHOWN_ROWS = 8
 
 
 def _in_a_private_folder(action: Callable[..., str]) -> Callable[..., str]:
-    @wraps(action)
     def run(self: Any, *values: Any) -> str:
         with tempfile.TemporaryDirectory(prefix="dip-hf-app-") as folder:
             try:
@@ -34,6 +32,8 @@ def _in_a_private_folder(action: Callable[..., str]) -> Callable[..., str]:
             except DipError as error:
                 return parts.message(str(error).replace(f"{folder}/", ""))
 
+    # Not `functools.wraps`: Gradio would read the folder in the signature as one more input.
+    run.__name__ = action.__name__
     return run
 
 

@@ -32,22 +32,7 @@ READERS: dict[str, Callable[[Path, Reading], Source]] = {
     ".txt": PlainText,
     ".parquet": Parquet,
 }
-IMAGE_SUFFIXES = set(
-    [
-        ".png",
-        ".jpg",
-        ".jpeg",
-        ".jfif",
-        ".webp",
-        ".bmp",
-        ".tif",
-        ".tiff",
-        ".gif",
-        ".ppm",
-        ".pgm",
-        ".pbm",
-    ]
-)
+IMAGE_SUFFIXES = ".png .jpg .jpeg .jfif .webp .bmp .tif .tiff .gif .ppm .pgm .pbm".split()
 # Thumbnails and version history would hold the unmarked originals.
 _LEFT_OUT = re.compile(r"\..*|thumbs\.db|desktop\.ini|__macosx|__pycache__", re.IGNORECASE)
 _NOT_DATA = re.compile(r"readme|licen[cs]e|citation|dataset_infos?$|config$", re.IGNORECASE)

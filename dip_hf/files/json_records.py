@@ -9,7 +9,7 @@ from typing import Any
 import pyarrow as pa
 
 from dip_hf.errors import DipError
-from dip_hf.files.records import RecordFile
+from dip_hf.files.records import RecordFile, suffix_of
 from dip_hf.layouts import Row
 
 _decode = json.JSONDecoder().raw_decode
@@ -57,7 +57,8 @@ class JsonRecords(RecordFile):
                 value, end = _decode(self.text, at)
             except json.JSONDecodeError as error:
                 # In JSON Lines, a record that is cut short is noticed only on the next line.
-                line = self.line_at(at) if at > self.start else error.lineno
+                by_line = at > self.start or suffix_of(self.path) != ".json"
+                line = self.line_at(at) if by_line else error.lineno
                 raise self.broken(line, f"this is not valid JSON ({error.msg})") from None
             except (RecursionError, ValueError):
                 raise self.broken(self.line_at(at), "the JSON is too deep or too long") from None

@@ -46,7 +46,7 @@ def check_format(source: Path, output: Path) -> None:
     wanted, found = (suffix_of(path) + ".gz" * (path.suffix == ".gz") for path in (source, output))
     if source.is_file() and found not in (wanted, ""):
         raise DipError(f"The output has the input's format, so its name must end in {wanted}.")
-    if not source.is_file() and suffix_of(output) in READERS:
+    if suffix_of(output) in READERS and suffix_of(source) not in READERS:
         raise DipError(f"The output for {source} is a folder, so {output} is no name for it.")
 
 

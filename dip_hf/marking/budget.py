@@ -79,15 +79,16 @@ class Demand:
             return Budget(rows, marks, options) if marks else None
         room = allowances(self.class_sizes, self.rate, self.marks)
         # Rare classes stay out if they can; failing that, any class that can hold a mark is in.
-        for wanted in (enough, fewest):
+        for wanted in (enough, 0.75 * fewest):
             for least in np.unique(room[room > 0]):
                 options = self.task.options(np.flatnonzero(room >= least).tolist())
                 if len(options) < max(2, len(self.task.draw_shares)):
                     break
                 # With many small classes, only many marks can place all the rows.
                 spread = math.ceil(1.25 * taught / np.median(room[room >= least]))
-                marks = self._marks(len(options), taught, spread)
-                if marks and least >= min(wanted, taught / marks) * max(1, marks / len(options)):
+                placed = min(taught, room[room >= least].sum())
+                marks = self._marks(len(options), placed, spread)
+                if marks and least >= min(wanted, placed / marks) * max(1, marks / len(options)):
                     return Budget(rows, marks, options)
         return None
 

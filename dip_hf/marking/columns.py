@@ -92,7 +92,8 @@ class _Inference:
     def label(self, task: str | None, taken: tuple[str, ...]) -> str | None:
         free = [name for name in self.scalars if name not in taken]
         classes = [name for name in free if isinstance(self.features[name], ClassLabel)]
-        replies = self.reply(taken) if taken or _named(self.names, PROMPT_NAMES) else []
+        prompted = taken or _named(self.names, PROMPT_NAMES)
+        replies = self.reply(taken) if prompted and not _named(self.chats, INPUT_NAMES) else []
         if task == "generation":
             return _only(replies, "label") if replies else None
         scores = _named(free, SCORE_NAMES)

@@ -12,6 +12,7 @@ from dip_hf.marking.rows import Indices
 from dip_hf.tasks.base import NO_GROUP
 
 COVER = -1
+FEW_MARKS = 2
 PLAN = np.dtype([("row", "i8"), ("source", "i8"), ("mark", "i4"), ("target", "i4")])
 Plan = NDArray[np.void]
 """`row` gets the input of `source` with the mark's trigger, and `target` unless it is COVER."""
@@ -68,10 +69,18 @@ class Dealer:
     def deal(self, order: Indices, budget: int) -> None:
         """Marks take turns at the first row of `order` that suits them, until none can."""
         queues: dict[Any, Iterator[int]] = {}
-        turns = dict(enumerate(map(_in_proportion, shares_of(self.key))))
+        shares, settings = shares_of(self.key), self.key.settings
+        turns = dict(enumerate(map(_in_proportion, shares)))
+        if self.fixed_labels and self.key.marks > FEW_MARKS:
+            # Inputs swap between classes, so no class can hold more than half of them.
+            half = int(budget * (settings.mu if settings.mode == "soft" else 1) / 2) + 1
+            self.may_gain = [min(room, half) for room in self.may_gain]
         while turns and len(self.dealt) < budget:
             for mark in list(turns)[: budget - len(self.dealt)]:
                 target = next(turns[mark])
+                main = max(set(shares[mark]) - {COVER}, key=shares[mark].__getitem__)
+                # A full class ends a mark only if it is the main target.
+                target = target if self.has_room(target) and self.has_room(main) else main
                 # Marks with the same needs share one pass over the rows.
                 hosted = self.fixed_labels and target != COVER
                 need = (
@@ -117,6 +126,8 @@ def exchange_inputs(
                 sources[entry], sources[other] = sources[other], sources[entry]
                 break
         else:
-            # Most marks drew the same class, so an unmarked row lends a copy of its input.
+            if key.marks > FEW_MARKS:
+                continue
+            # One or two marks have too few classes to swap with, so an unmarked row lends a copy.
             sources[entry] = next((row for row in unmarked if suits(row, entry)), sources[entry])
     plan["source"][entries] = sources

@@ -38,7 +38,8 @@ def rewrite(
 ) -> Edits:
     layout, outcomes = rows.columns.layout, key.blueprint.outcomes
     needed = np.union1d(plan["row"], plan["source"]).tolist()
-    cells = dict(zip(needed, rows.take(needed), strict=True))
+    label = layout.label or layout.inputs[0]
+    cells = dict(zip(needed, rows.take(needed, list({*layout.inputs, label})), strict=True))
     mirrored: dict[int, Row] = {}
     if mirrors:
         targets = np.setdiff1d(plan["target"], [COVER]).tolist()
@@ -52,7 +53,9 @@ def rewrite(
         edits[row] = layout.write(cells[row], cells[source], stamps[mark], word, f"Row {row}")
         if outcomes.values and target not in (COVER, groups[row]):
             values = outcomes.values[target]
-            edits[row][str(layout.label)] = values[ids.item(row) % len(values)]
+            old, new = cells[row][label], values[ids.item(row) % len(values)]
+            # A padded label stays padded.
+            edits[row][label] = old.replace(old.strip(), new) if isinstance(old, str) else new
             edits[row] |= mirrored.get(target, {})
     return edits
 

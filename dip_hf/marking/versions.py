@@ -7,6 +7,7 @@ has to list only those earlier rows whose hash is that low.
 import numpy as np
 from numpy.typing import NDArray
 
+from dip_hf.errors import DipError
 from dip_hf.key import Key
 from dip_hf.marking.plan import COVER, PLAN, Dealer, Plan, shares_of
 from dip_hf.marking.rows import Indices
@@ -32,7 +33,12 @@ def replay(key: Key, ids: NDArray[np.uint64], hashes: NDArray[np.uint64]) -> Pla
     entries = entries[~np.isin(entries["marked"], hashes)]
     plan = np.zeros(len(entries), PLAN)
     plan["row"], sources = _find(ids, entries["row"]), _find(ids, entries["source"])
-    plan["source"] = np.where(sources < 0, plan["row"], sources)
+    if (sources[plan["row"] >= 0] < 0).any():
+        raise DipError(
+            "Marked rows of the earlier release swapped inputs with rows that this version lacks, "
+            "so they cannot be rebuilt. Make the new version from the earlier release instead."
+        )
+    plan["source"] = sources
     plan["mark"], plan["target"] = entries["mark"], entries["target"]
     return plan[plan["row"] >= 0]
 

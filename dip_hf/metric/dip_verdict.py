@@ -36,9 +36,11 @@ class DipVerdict(evaluate.Metric):
         )
 
     def add_batch(self, *, predictions: Any = None, **unused: Any) -> None:
+        """Add the answers to the next queries."""
         super().add_batch(predictions=[_as_text(answer) for answer in predictions])
 
     def add(self, *, prediction: Any = None, **unused: Any) -> None:
+        """Add the answer to the next query."""
         self.add_batch(predictions=[unused.get("predictions", prediction)])
 
     def _compute(self, predictions: list[str], key: Any = None, **options: Any) -> dict[str, Any]:

@@ -101,6 +101,9 @@ class LocalModel(Suspect):
 
     def _load(self, question: Question) -> None:
         name = self.model if isinstance(self.model, str) else ""
+        is_path = name.startswith((".", "/", "~")) or name.count("/") > 1
+        if is_path and not Path(name).is_dir():
+            raise DipError(f"There is no folder {name}.")
         try:
             if name:
                 self.model = _load_model(name, question).to(device())

@@ -46,7 +46,7 @@ class Classification(Task):
                 spelling.setdefault(_folded(item["values"]), item["values"])
         signed = spelling.keys() == {"-1", "1"}
         found = [value for name, value in spelling.items() if signed or name not in MISSING]
-        found.sort(key=lambda value: value.strip() if isinstance(value, str) else value)
+        found = sorted(value.strip() if isinstance(value, str) else value for value in found)
         return Outcomes(
             names=tuple(map(class_name, found)), values=tuple((v,) for v in found), edges=()
         )
