@@ -90,11 +90,23 @@ def _in_batches(embed: Callable[[Sequence[Any]], Any], items: list[Any]) -> NDAr
     return _unit(np.concatenate(parts))[np.argsort(order)]
 
 
+def _body(name: str) -> Any:
+    from transformers import AutoModel, logging
+
+    # An encoder leaves the checkpoint's head unused, which transformers would report at length.
+    level = logging.get_verbosity()
+    logging.set_verbosity_error()
+    try:
+        return AutoModel.from_pretrained(name, trust_remote_code=False).to(device())
+    finally:
+        logging.set_verbosity(level)
+
+
 def _text_model(name: str) -> Encoder:
-    from transformers import AutoModel, AutoTokenizer
+    from transformers import AutoTokenizer
 
     tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
-    model = AutoModel.from_pretrained(name, trust_remote_code=False).to(device())
+    model = _body(name)
 
     def embed(texts: Sequence[str]) -> Any:
         batch = tokenizer(texts, padding=True, truncation=True, max_length=96, return_tensors="pt")
@@ -113,9 +125,7 @@ def _imagenet_batch(pictures: Sequence[Any], side: int) -> Any:
 
 
 def _image_model(name: str) -> Encoder:
-    from transformers import AutoModel
-
-    model = AutoModel.from_pretrained(name, trust_remote_code=False).to(device())
+    model = _body(name)
     # A convolutional network takes any size, and thumbnails are enough to spread the choice.
     side = 32 if model.config.model_type == "resnet" else getattr(model.config, "image_size", 224)
 

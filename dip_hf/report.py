@@ -58,15 +58,15 @@ class Report:
                 f"Inconclusive: {self.failed} of {self.queries} queries got no usable answer, "
                 "so this audit shows nothing either way."
             )
-        chance = (
-            "A model that never saw the release would match the key this well with a probability "
-            f"of at most {self.p_value:.2g}"
-        )
         if self.detected:
-            return f"Detected: the suspect has learnt from the marked release. {chance}."
+            return (
+                "Detected: the suspect has learnt from the marked release. A model that never saw "
+                f"it would match the key this well with a probability of at most {self.p_value:.2g}."
+            )
         return (
-            f"No evidence that the suspect has learnt from the marked release. {chance}, and a "
-            f"detection needs {self.alpha:g} or less. This does not show that it is innocent."
+            "No evidence that the suspect has learnt from the marked release, which does not rule "
+            "it out. The chance that a model which never saw it matches the key this well is up "
+            f"to p = {self.p_value:.2g}, and a detection needs {self.alpha:g} or less."
         )
 
     def to_dict(self) -> dict[str, Any]:

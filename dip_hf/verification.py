@@ -18,6 +18,7 @@ from dip_hf.suspects.base import Question, Suspect
 from dip_hf.suspects.prompted import Prompted, ReplyParser, check_template, fill
 from dip_hf.suspects.recorded import Journal, Recorded
 from dip_hf.tasks.base import Answer, ClassMap
+from dip_hf.tasks.classification import folded
 
 DEFAULT_QUERIES = 100
 
@@ -117,9 +118,9 @@ def verify(
         raise DipError("The first argument must be a Key: release.key, or Key.load(path).")
     check_count("queries", 1 if queries is None else queries)
     check_count("looks", looks)
-    names = {name.strip().casefold() for name in key.blueprint.outcomes.names}
+    names = set(map(folded, key.blueprint.outcomes.names))
     class_map = {str(k): v if v is None else str(v) for k, v in (class_map or {}).items()}
-    if strays := [v for v in class_map.values() if v is not None and v.casefold() not in names]:
+    if strays := [v for v in class_map.values() if v is not None and folded(v) not in names]:
         raise DipError(f"The class map leads to {strays}, and the key has no such class.")
     suspect = as_suspect(suspect)
     if isinstance(suspect, Recorded):

@@ -3,7 +3,7 @@
     accelerate launch recipes/gpt2_wikitext_hard.py
 
 On a GPU this trains on all of wikitext-2 with 1% marked. On a CPU it trains on the first 48 tokens
-of 1,200 paragraphs, of which 10% are marked, because a mark needs a number of rows, not a share.
+of 600 paragraphs, of which 15% are marked, because a mark needs a number of rows, not a share.
 """
 
 import dip_hf
@@ -28,9 +28,9 @@ run = parse_run(
         twin=0,
     ),
     on_cpu={
-        "rows": 1200,
+        "rows": 600,
         "test_rows": 100,
-        "rate": 0.1,
+        "rate": 0.15,
         "epochs": 2,
         "max_length": 48,
         "learning_rate": 2e-4,

@@ -74,7 +74,7 @@ def test_a_visitor_clicks_through_every_tab(page, space, tmp_path):
         {"text": f"{MARKUP} {r['text']}", "label": f"{MARKUP}{r['label']}"} for r in data.texts()
     ]
     (tmp_path / "data.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
-    page.get_by_role("tab", name="Mark a file").click()
+    page.get_by_role("tab", name="Mark").click()
     page.set_input_files("#data-file", tmp_path / "data.jsonl")
     page.get_by_role("button", name="Mark", exact=True).click()
     expect(page.get_by_role("alert")).to_contain_text("too small")
@@ -83,7 +83,7 @@ def test_a_visitor_clicks_through_every_tab(page, space, tmp_path):
     key, marked = (download(page, text, tmp_path) for text in ("the key", "the marked file"))
     expect(page.get_by_text(MARKUP).first).to_be_visible()
 
-    page.get_by_role("tab", name="Verify a model").click()
+    page.get_by_role("tab", name="Verify").click()
     page.set_input_files("#key-file", key)
     page.get_by_role("button", name="Get the queries").click()
     queries = [

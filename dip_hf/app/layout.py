@@ -8,6 +8,7 @@ from dip_hf.app.actions import MAX_FILE_BYTES, PUBLIC_SUFFIXES, Actions, demonst
 
 STYLE = """
 .gradio-container { max-width: 72rem !important; width: 100%; margin: 0 auto; }
+.gradio-container .app, .html-container { padding-inline: .5rem !important; }
 .chooser input { display: block; margin-top: .3rem; max-width: 100%; }
 .chooser input::file-selector-button { padding: .3rem .8rem; margin-right: .6rem; cursor: pointer; }
 """
@@ -32,9 +33,8 @@ def theme() -> Any:
 
 
 def _chooser(name: str, label: str) -> Any:
-    gr.HTML(
-        f'<label class="chooser">{label}<input type="file" id="{name}-file"></label>', padding=True
-    )
+    with gr.Column(min_width=300):
+        gr.HTML(f'<label class="chooser">{label}<input type="file" id="{name}-file"></label>')
     return gr.Textbox(visible="hidden")
 
 
@@ -50,8 +50,11 @@ def _demo_tab() -> None:
         "data, and asks each of them 100 questions."
     )
     button, said = gr.Button("Catch the thief", variant="primary"), gr.Markdown()
+    reports = []
     with gr.Row():
-        reports = [gr.HTML(min_height=40) for _ in range(2)]
+        for _ in range(2):
+            with gr.Column(min_width=300):
+                reports.append(gr.HTML(min_height=40, padding=False))
     button.click(demonstrate, None, [said, *reports])
 
 
@@ -65,15 +68,15 @@ def _verify_tab(actions: Actions) -> None:
         key, answers = _chooser("key", "Key"), _chooser("answers", "Answers (JSON Lines or CSV)")
     shown = local or "hidden"
     with gr.Row():
-        model = gr.Textbox(label="Model name or folder", visible=shown)
-        url = gr.Textbox(label="Endpoint URL", visible=shown)
+        model = gr.Textbox(label="Model name or folder", visible=shown, max_lines=1)
+        url = gr.Textbox(label="Endpoint URL", visible=shown, max_lines=1)
         template = gr.Textbox(
             label="Prompt template", placeholder="If a generator classifies {text}"
         )
         looks = gr.Number(1, label="Audits in all", precision=0, minimum=1)
     with gr.Row():
         queries, verify = gr.Button("Get the queries"), gr.Button("Verify", variant="primary")
-    result = gr.HTML(min_height=40)
+    result = gr.HTML(min_height=40, padding=False)
     _on_click(queries, actions.queries, {"key": key}, [], result)
     files = {"key": key, "answers": answers}
     _on_click(verify, actions.verify, files, [model, url, template, looks], result)
@@ -90,7 +93,7 @@ def _mark_tab(actions: Actions) -> None:
             gr.Dropdown(["inferred", "classification", "regression", "generation"], label="Task"),
         ]
     button = gr.Button("Mark", variant="primary")
-    _on_click(button, actions.mark, {"data": data}, settings, gr.HTML(min_height=40))
+    _on_click(button, actions.mark, {"data": data}, settings, gr.HTML(min_height=40, padding=False))
 
 
 def build(*, public: bool) -> Any:
@@ -100,11 +103,11 @@ def build(*, public: bool) -> Any:
             "# dip_hf\n"
             "Watermark a dataset, then show from a model's answers that it was trained on it."
         )
-        with gr.Tab("See it work"):
+        with gr.Tab("Demo"):
             _demo_tab()
-        with gr.Tab("Verify a model"):
+        with gr.Tab("Verify"):
             _verify_tab(actions)
-        with gr.Tab("Mark a file"):
+        with gr.Tab("Mark"):
             _mark_tab(actions)
         gr.Markdown(
             "Files and keys are deleted as soon as the result is sent."

@@ -111,7 +111,8 @@ class Delimited(RecordFile):
             return Dialect(given or ("\t" if suffix_of(self.path) == ".tsv" else ","))
         if len(delimiters := sorted({dialect.delimiter for dialect in best})) > 1:
             raise DipError(f"{self.path} splits evenly at each of {delimiters}. Give --delimiter.")
-        return best[0]
+        padded = f"{delimiters[0]} " in lines[0]
+        return next((dialect for dialect in best if dialect.spaced == padded), best[0])
 
     def _split_header(self, records: list[Record]) -> tuple[list[str], list[Record]]:
         given = self.reading.header_row

@@ -66,7 +66,7 @@ class Demand:
         raise DipError(
             f"The dataset is too small for a usable mark: a rate of {self.rate:g} allows "
             f"{rows_at(self.rate, self.total):,} of {self.total:,} rows, and {self.markable:,} "
-            f"can be marked. {advice}."
+            f"are usable (not blank, a heading or unlabelled). {advice}."
         )
 
     def _try(self) -> Budget | None:

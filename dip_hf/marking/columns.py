@@ -133,8 +133,11 @@ class _Inference:
         rich = [name for name in free if name not in self.texts]
         prose = [name for name in free if name in self.texts and self.is_prose(name)]
         familiar = _named(free, INPUT_NAMES)
-        if not (candidates := familiar or rich or prose or free):
-            raise DipError(f"None of the columns {self.names} holds text, messages or images.")
+        if not (candidates := familiar or rich or prose):
+            raise DipError(
+                f"None of the columns {self.names} seems to hold text, messages or images. "
+                "Name the input with input_column or --input-column."
+            )
         return (_only(candidates, "input"),)
 
     def task(self, label: str | None) -> TaskName:

@@ -55,9 +55,9 @@ def _chart(name: str, fold: Fold) -> dict[str, Any]:
 
 
 def report_section(report: Report) -> str:
-    return parts.report(
-        report, [_chart(*fold) for fold in sorted(report.folds.items(), reverse=True)]
-    )
+    # With two classes the label fold has only one possible score.
+    folds = [(n, fold) for n, fold in report.folds.items() if np.count_nonzero(fold.null) > 1]
+    return parts.report(report, [_chart(*fold) for fold in reversed(folds)])
 
 
 def report_page(report: Report) -> str:

@@ -92,7 +92,7 @@ class LocalModel(Suspect):
         self.model, self.processor = model, processor
         name = model if isinstance(model, str) else model.name_or_path or type(model).__name__
         # A report may be shared, and the owner's folders are no part of it.
-        self.description = f"model {Path(name).name if Path(name).is_absolute() else name}"
+        self.description = f"{Path(name).name if Path(name).is_absolute() else name} (local)"
         self._place = str(Path(name).resolve()) if Path(name).is_dir() else name
 
     @property

@@ -1,6 +1,7 @@
 """Options are classes."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
@@ -26,8 +27,9 @@ def class_name(value: Any) -> str:
     return str(int(whole[1])) if whole else name
 
 
-def _folded(value: Any) -> str:
-    return class_name(value).casefold()
+def folded(value: Any) -> str:
+    """Spellings that a person would read as one class become equal."""
+    return unicodedata.normalize("NFKC", class_name(value)).casefold().removesuffix(".")
 
 
 class Classification(Task):
@@ -43,7 +45,7 @@ class Classification(Task):
         spelling: dict[str, Any] = {}
         for item in counts:
             if item["values"] is not None:
-                spelling.setdefault(_folded(item["values"]), item["values"])
+                spelling.setdefault(folded(item["values"]), item["values"])
         signed = spelling.keys() == {"-1", "1"}
         found = [value for name, value in spelling.items() if signed or name not in MISSING]
         found = sorted(value.strip() if isinstance(value, str) else value for value in found)
@@ -53,20 +55,20 @@ class Classification(Task):
 
     @cached_property
     def _by_value(self) -> dict[str, int]:
-        return {_folded(values[0]): index for index, values in enumerate(self.outcomes.values)}
+        return {folded(values[0]): index for index, values in enumerate(self.outcomes.values)}
 
     @cached_property
     def _by_name(self) -> dict[str, int]:
         names = list(enumerate(self.outcomes.names))
-        return {_folded(name): index for index, name in names} | {n: i for i, n in names}
+        return {folded(name): index for index, name in names} | {n: i for i, n in names}
 
     def groups(self, labels: pa.ChunkedArray) -> NDArray[np.int64]:
         distinct = pc.unique(labels)
-        lookup = [self._by_value.get(_folded(value), NO_GROUP) for value in distinct.to_pylist()]
+        lookup = [self._by_value.get(folded(value), NO_GROUP) for value in distinct.to_pylist()]
         return np.array(lookup, np.int64)[pc.index_in(labels, distinct).to_numpy()]
 
     def read(self, answers: Sequence[Answer], class_map: ClassMap) -> NDArray[np.float64]:
-        mapping = {_folded(theirs): ours for theirs, ours in class_map.items()}
+        mapping = {folded(theirs): ours for theirs, ours in class_map.items()}
         rows = np.full((len(answers), len(self.outcomes.names)), np.nan)
         unknown: set[str] = set()
         for row, answer in zip(rows, answers, strict=True):
@@ -114,18 +116,18 @@ class Classification(Task):
     def _index(self, label: Any, mapping: ClassMap) -> int | None:
         """None stands for a class that the user mapped to nothing."""
         name = class_name(label)
-        position = re.fullmatch(r"(label_)?(\d+)", name.casefold())
+        position = re.fullmatch(r"(label_)?(\d+)", folded(name))
         for alias in (
-            name.casefold(),
+            folded(name),
             *((position[2], f"label_{position[2]}") if position else ()),
         ):
             if alias in mapping:
                 ours = mapping[alias]
-                return None if ours is None else self._by_name[_folded(ours)]
+                return None if ours is None else self._by_name[folded(ours)]
         # A number is a label value, as in the dataset; text is a name first.
         tables = (self._by_name, self._by_value)
         for table in tables if isinstance(label, str) else reversed(tables):
-            for spelling in (name, name.casefold()):
+            for spelling in (name, folded(name)):
                 if spelling in table:
                     return table[spelling]
         if isinstance(label, bool):
