@@ -13,6 +13,7 @@ from dip_hf.errors import DipError
 from dip_hf.key import MAX_QUERIES, Key, read_json
 from dip_hf.private import write_private
 from dip_hf.report import Report
+from dip_hf.suspects.base import plain_answer
 from dip_hf.tasks.base import Answer, Record
 from dip_hf.verification import Transcript, verify
 
@@ -77,8 +78,9 @@ class Evidence:
         key = Key.from_dict(bundle.key, f"The key in {path}")
         if len(bundle.answers) > len(key.blueprint.queries):
             raise DipError(f"{path} has more answers than its key has queries.")
+        answers = list(map(plain_answer, bundle.answers))
         transcript = Transcript(
-            bundle.answers, bundle.suspect, bundle.looks, bundle.class_map, bundle.prompt_template
+            answers, bundle.suspect, bundle.looks, bundle.class_map, bundle.prompt_template
         )
         return cls(key, transcript, bundle.commitment, bundle.time, bundle.verdict, bundle.p_value)
 

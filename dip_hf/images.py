@@ -1,31 +1,17 @@
-"""Decode an image, and encode new pixels the way that the original was encoded."""
+"""Open images, and move between their many modes and plain pixels."""
 
 import io
-import struct
-import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import ExifTags, Image, ImageOps, JpegImagePlugin
+from PIL import Image, ImageOps
 
 from dip_hf.errors import DipError
 
 MAX_PIXELS = 64_000_000
 FORMATS = ("PNG", "JPEG", "WEBP", "BMP", "TIFF", "GIF", "PPM")
-
-_UNDO_ORIENTATION = {
-    2: Image.Transpose.FLIP_LEFT_RIGHT,
-    3: Image.Transpose.ROTATE_180,
-    4: Image.Transpose.FLIP_TOP_BOTTOM,
-    5: Image.Transpose.TRANSPOSE,
-    6: Image.Transpose.ROTATE_90,
-    7: Image.Transpose.TRANSVERSE,
-    8: Image.Transpose.ROTATE_270,
-}
-_PNG_SIGNATURE_BYTES = 8
-_JPEG_METADATA_MARKERS = {*range(0xE0, 0xEE), 0xEF, 0xFE}  # APPn and comments, but not Adobe's
 
 
 def cell_bytes(cell: Mapping[str, Any]) -> bytes:
@@ -105,12 +91,14 @@ def with_pixels(like: Image.Image, pixels: NDArray[Any]) -> Image.Image:
     image = _from_pixels(pixels)
     if like.mode == "P":
         image = image.convert("RGB").quantize(palette=like, dither=Image.Dither.NONE)
-        image.info = dict(like.info)
-        return image
-    image = image.convert(like.mode, dither=Image.Dither.NONE)
+    else:
+        image = image.convert(like.mode, dither=Image.Dither.NONE)
     if "A" in like.getbands():
         image.putalpha(like.getchannel("A"))
-    return image
+    # A palette or CMYK would not come back unchanged from RGB, so untouched pixels are kept.
+    result = like.copy()
+    result.paste(image, mask=Image.fromarray((pixels != to_pixels(like)).any(axis=2)))
+    return result
 
 
 def fit_into(image: Image.Image, like: Image.Image) -> Image.Image:
@@ -120,94 +108,7 @@ def fit_into(image: Image.Image, like: Image.Image) -> Image.Image:
     return with_pixels(like, to_pixels(ImageOps.fit(to_rgb(image), like.size)))
 
 
-def encode_like(image: Image.Image, original: Image.Image, content: bytes) -> bytes:
-    """Save an upright `image` with the format, tables and metadata of `original`."""
-    orientation = original.getexif().get(ExifTags.Base.Orientation)
-    if orientation in _UNDO_ORIENTATION:
-        image = image.transpose(_UNDO_ORIENTATION[orientation])
-    kept = ("dpi", "icc_profile", "exif", "xmp", "transparency", "compression", "comment")
-    settings = {name: original.info[name] for name in kept if name in original.info}
-    if isinstance(original, JpegImagePlugin.JpegImageFile):
-        fresh = save(
-            image,
-            "JPEG",
-            qtables=original.quantization,
-            subsampling=JpegImagePlugin.get_sampling(original),
-            progressive="progressive" in original.info,
-            optimize=not _has_standard_huffman_tables(content),
-        )
-        return _with_jpeg_metadata(fresh, content)
-    if original.format == "PNG":
-        return _encode_png(image, content, settings)
-    if original.format == "WEBP":
-        settings |= {"lossless": b"VP8L" in content[:64], "quality": 90, "exact": True}
-    if original.format == "TIFF":
-        settings.pop("dpi", None)
-        settings["tiffinfo"] = original.getexif()
-    if original.format == "GIF":
-        settings["optimize"] = False
-    return save(image, str(original.format), **settings)
-
-
 def save(image: Image.Image, image_format: str, **settings: Any) -> bytes:
     buffer = io.BytesIO()
     image.save(buffer, image_format, **settings)
     return buffer.getvalue()
-
-
-def _jpeg_segments(content: bytes) -> Iterator[bytes]:
-    """The header's segments, then everything from the first scan on."""
-    at = 2
-    while content[at] == 0xFF and content[at + 1] not in (0xDA, 0xFF):
-        end = at + 2 + int.from_bytes(content[at + 2 : at + 4])
-        yield content[at:end]
-        at = end
-    yield content[at:]
-
-
-def _has_standard_huffman_tables(content: bytes) -> bool:
-    # The code lengths of the luminance AC table in Annex K of the JPEG standard.
-    return bytes.fromhex("0002010303020403050504040000017d") in content
-
-
-def _with_jpeg_metadata(fresh: bytes, original: bytes) -> bytes:
-    metadata = [s for s in _jpeg_segments(original) if s[1] in _JPEG_METADATA_MARKERS]
-    picture = [s for s in _jpeg_segments(fresh) if s[1] not in _JPEG_METADATA_MARKERS]
-    return b"".join([fresh[:2], *metadata, *picture])
-
-
-def _png_chunks(content: bytes) -> list[tuple[bytes, bytes]]:
-    chunks: list[tuple[bytes, bytes]] = []
-    at = _PNG_SIGNATURE_BYTES
-    while at + 12 <= len(content) and not (chunks and chunks[-1][0] == b"IEND"):
-        size, kind = struct.unpack_from(">I4s", content, at)
-        chunks.append((kind, content[at + 8 : at + 8 + size]))
-        at += size + 12
-    return chunks
-
-
-def _encode_png(image: Image.Image, original: bytes, settings: dict[str, Any]) -> bytes:
-    """Put new pixel data among the original's other chunks, at its compression level."""
-    old = _png_chunks(original)
-    old_data = [body for kind, body in old if kind == b"IDAT"]
-    level = (1, 3, 6, 9)[b"".join(old_data[:2])[1] >> 6]
-    depth = {"bits": old[0][1][8]} if image.mode == "P" else {}
-    fresh = save(image, "PNG", compress_level=level, **depth, **settings)
-    new = _png_chunks(fresh)
-    if new[0][1][:12] != old[0][1][:12]:
-        # Pillow cannot write this depth (16-bit colour, 2-bit grey), so old chunks may not fit.
-        return fresh
-    data = b"".join(body for kind, body in new if kind == b"IDAT")
-    step = len(old_data[0]) if len(old_data) > 1 else len(data)
-    replacements = {
-        b"IHDR": [new[0][1]],
-        b"IDAT": [data[at : at + step] for at in range(0, len(data), step)],
-    }
-    parts = [original[:_PNG_SIGNATURE_BYTES]]
-    for kind, old_body in old:
-        for body in replacements.get(kind, [old_body]):
-            crc = zlib.crc32(kind + body)
-            parts.append(struct.pack(">I", len(body)) + kind + body + struct.pack(">I", crc))
-        if kind in replacements:
-            replacements[kind] = []
-    return b"".join(parts)

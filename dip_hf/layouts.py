@@ -10,6 +10,7 @@ from PIL import Image
 
 from dip_hf import images
 from dip_hf.errors import DipError
+from dip_hf.image_files import encode_like
 
 LayoutName = Literal["text", "pair", "image", "document", "completion", "messages"]
 Row = dict[str, Any]
@@ -94,7 +95,7 @@ class Picture(Layout):
         marked = stamp(picture)
         if (marked.size, marked.mode) != (own.size, own.mode):
             marked = images.fit_into(marked, own)
-        return {self.inputs[0]: cell | {"bytes": images.encode_like(marked, stored, content)}}
+        return {self.inputs[0]: cell | {"bytes": encode_like(marked, stored, content)}}
 
     def probe(self, row: Row, place: str) -> Image.Image:
         image = self.item(row, place)

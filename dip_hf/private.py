@@ -2,7 +2,6 @@
 
 import os
 import re
-import tempfile
 from pathlib import Path
 
 from dip_hf.errors import DipError
@@ -21,14 +20,17 @@ def check_new(path: Path, what: str) -> None:
 
 
 def write_private(path: Path, content: str, what: str) -> None:
-    """Create `path` with mode 0600, whole or not at all."""
+    """Create `path` with mode 0600. If writing fails, no file is left."""
     check_new(path, what)
-    with tempfile.NamedTemporaryFile("w", encoding="utf-8", dir=path.parent, prefix=".") as file:
-        file.write(content)
-        file.flush()
-        os.fsync(file.fileno())
-        # Unlike a rename, a link fails if the name was taken in the meantime.
-        os.link(file.name, path)
+    descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
+    try:
+        with os.fdopen(descriptor, "w", encoding="utf-8", errors="replace") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(descriptor)
+    except BaseException:
+        path.unlink()
+        raise
 
 
 def refuse_private(path: Path) -> None:

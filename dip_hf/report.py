@@ -61,7 +61,8 @@ class Report:
         if self.detected:
             return (
                 "Detected: the suspect has learnt from the marked release. A model that never saw "
-                f"it would match the key this well with a probability of at most {self.p_value:.2g}."
+                "it would match the key this well with a probability of at most "
+                f"{self.p_value:.2g}."
             )
         return (
             "No evidence that the suspect has learnt from the marked release, which does not rule "

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-# Clustering random blocks of this many centres keeps the cost linear in the number of rows.
-CENTRES_PER_BLOCK = 1000
+# Past a limit, random blocks are clustered apart, which keeps the cost linear.
+CENTRES_PER_BLOCK = 200
+MOST_CENTRES_AT_ONCE = 1000
 ITERATIONS = 8
 
 
@@ -15,7 +16,7 @@ def representatives(
     embeddings: NDArray[Any], count: int, rng: np.random.Generator
 ) -> NDArray[np.int64]:
     """`count` distinct rows, each the nearest to one k-means centre."""
-    blocks = -(-count // CENTRES_PER_BLOCK)
+    blocks = 1 if count <= MOST_CENTRES_AT_ONCE else -(-count // CENTRES_PER_BLOCK)
     rows = np.array_split(rng.permutation(len(embeddings)), blocks)
     counts = map(len, np.array_split(range(count), blocks))
     picks = [

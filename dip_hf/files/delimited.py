@@ -2,18 +2,20 @@
 
 import csv
 import re
+from array import array
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
+from itertools import chain, islice
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from dip_hf.errors import DipError
 from dip_hf.files.base import MAX_RECORD_CHARACTERS
-from dip_hf.files.records import RecordFile, suffix_of
+from dip_hf.files.records import BATCH, RecordFile, suffix_of
 from dip_hf.layouts import Row
 from dip_hf.marking.columns import FAMILIAR_NAMES, is_text, plain_name
 from dip_hf.tasks.classification import MISSING
@@ -48,21 +50,32 @@ def _filled(cells: list[str]) -> int:
 class Delimited(RecordFile):
     def parse(self) -> None:
         csv.field_size_limit(MAX_RECORD_CHARACTERS)
-        lines, starts = self.lines()
-        self.dialect = self._sniff(lines)
-        records = list(self._records(lines, self.dialect))
-        if not records:
+        self.dialect = self._sniff()
+        line_lengths = array("q", [self.start])
+        records = self._records(self.dialect, line_lengths)
+        if not (top := list(islice(records, SNIFFED_RECORDS + (self.reading.header_row or 0)))):
             raise DipError(f"{self.path} has no rows.")
-        header, records = self._split_header(records)
+        header, below = self._split_header(top)
         self.names = self._names(header)
-        records = self._body(header, records)
-        self.spans = [(starts[first], starts[last]) for first, last, _ in records]
-        columns = ([cells[place] for *_, cells in records] for place in range(len(header)))
-        typed = (_typed(pa.array(column, pa.large_string())) for column in columns)
+        body, lines = self._body(header, chain(below, records)), array("q")
+        chunks: list[list[pa.Array]] = [[] for _ in header]
+        while batch := list(islice(body, BATCH)):
+            firsts, lasts, rows = zip(*batch, strict=True)
+            lines.extend(chain.from_iterable(zip(firsts, lasts, strict=True)))
+            for column, cells in zip(chunks, zip(*rows, strict=False), strict=False):
+                column.append(pa.array(cells, pa.large_string()))
+        self.spans = np.cumsum(line_lengths)[np.asarray(lines, np.int64)]
+        typed = (_typed(pa.chunked_array(column, pa.large_string())) for column in chunks)
         self.table = pa.table(dict(zip(self.names, typed, strict=True)))
 
-    def _records(self, lines: list[str], dialect: Dialect) -> Iterator[Record]:
-        """Every record that is not blank."""
+    def _records(self, dialect: Dialect, line_lengths: "array[int]") -> Iterator[Record]:
+        """Every record that is not blank. The length of each line is added to `line_lengths`."""
+
+        def measured(block: list[str]) -> list[str]:
+            line_lengths.extend(map(len, block))
+            return block
+
+        lines = chain.from_iterable(map(measured, self.blocks()))
         reader = csv.reader(
             lines,
             delimiter=dialect.delimiter,
@@ -73,7 +86,7 @@ class Delimited(RecordFile):
         first = 0
         try:
             for cells in reader:
-                if "".join(cells).strip():
+                if cells and (cells[0].strip() or "".join(cells).strip()):
                     yield first, reader.line_num, cells
                 first = reader.line_num
         except csv.Error as error:
@@ -82,7 +95,7 @@ class Delimited(RecordFile):
             reason = 'a quote is never closed, or text follows it. Write a quote in a cell as ""'
             raise self.broken(first + 1, reason) from None
 
-    def _sniff(self, lines: list[str]) -> Dialect:
+    def _sniff(self) -> Dialect:
         """The dialect under which most records have the same number of cells, and several."""
 
         def evenness(dialect: Dialect) -> float:
@@ -95,7 +108,7 @@ class Delimited(RecordFile):
                     else SNIFFED_RECORDS
                 )
                 widths.update(
-                    len(cells) for *_, cells in islice(self._records(lines, dialect), most)
+                    len(cells) for *_, cells in islice(self._records(dialect, array("q")), most)
                 )
             except DipError:
                 widths[0] += 1
@@ -111,7 +124,7 @@ class Delimited(RecordFile):
             return Dialect(given or ("\t" if suffix_of(self.path) == ".tsv" else ","))
         if len(delimiters := sorted({dialect.delimiter for dialect in best})) > 1:
             raise DipError(f"{self.path} splits evenly at each of {delimiters}. Give --delimiter.")
-        padded = f"{delimiters[0]} " in lines[0]
+        padded = f"{delimiters[0]} " in self.text[:9999].partition("\n")[0]
         return next((dialect for dialect in best if dialect.spaced == padded), best[0])
 
     def _split_header(self, records: list[Record]) -> tuple[list[str], list[Record]]:
@@ -154,14 +167,15 @@ class Delimited(RecordFile):
             raise DipError(f"{self.path} has several columns named {twice[0]!r}. Rename them.")
         return names
 
-    def _body(self, header: list[str], records: list[Record]) -> list[Record]:
+    def _body(self, header: list[str], records: Iterator[Record]) -> Iterator[Record]:
         """The data rows: without a repeated header, or notes below the table."""
         width = len(header)
         needed = max(place for place, cell in enumerate(header) if cell.strip()) + 1
-        while records and len(records[-1][2]) == 1 < needed:
-            records.pop()
-        for first, _, cells in records:
+        for record in records:
+            first, _, cells = record
             if len(cells) != width:
+                if len(cells) == 1 < needed and all(len(later) == 1 for *_, later in records):
+                    return
                 if len(cells) < needed or _filled(cells[width:]):
                     raise self.broken(
                         first + 1,
@@ -170,7 +184,8 @@ class Delimited(RecordFile):
                         "--delimiter or --header-row",
                     )
                 cells += [""] * (width - len(cells))
-        return [record for record in records if record[2] != header]
+            if cells != header:
+                yield record
 
     def _raw_cells(self, row: int) -> list[str]:
         return self.dialect.raw_cells(self.raw(row).rstrip("\r\n"))
@@ -190,7 +205,14 @@ class Delimited(RecordFile):
                 raw[place] = self._written(value, old, place)
             else:
                 # A number is copied from another row, so that it is spelt as the file spells it.
-                spelt = "" if value is None else self._raw_cells(self.row_with(name, value))[place]
+                like = -1 if value is None else self.row_with(name, value)
+                spelt = (
+                    self._raw_cells(like)[place]
+                    if like >= 0
+                    else ""
+                    if value is None
+                    else str(value)
+                )
                 raw[place] = old.replace(old.strip(), spelt.strip(), 1)
         return self.dialect.delimiter.join(raw) + record[len(record.rstrip("\r\n")) :]
 
@@ -208,14 +230,14 @@ class Delimited(RecordFile):
         return indent + text
 
 
-def _typed(column: pa.Array) -> pa.Array:
+def _typed(column: pa.ChunkedArray) -> pa.ChunkedArray:
     """Numbers if all cells are; otherwise the text as it is."""
-    cells = pc.utf8_trim_whitespace(column)
-    missing = pa.array([word for word in MISSING if word != "-1"], cells.type)
     if not pc.any(
-        pc.match_substring_regex(cells[:1000], r"^[-+]?[\d.,]*\d([eE][-+]?\d+)?$")
+        pc.match_substring_regex(column[:1000], r"^\s*[-+]?[\d.,]*\d([eE][-+]?\d+)?\s*$")
     ).as_py():
         return column
+    cells = pc.utf8_trim_whitespace(column)
+    missing = pa.array([word for word in MISSING if word != "-1"], cells.type)
     cells = pc.if_else(pc.is_in(pc.utf8_lower(cells), missing), None, cells)
     for pattern, comma, kind in (
         (r"^-?\d{1,18}$", "", pa.int64()),

@@ -2,14 +2,16 @@
 
 import json
 import re
+from array import array
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import chain, islice
 from typing import Any
 
 import pyarrow as pa
 
 from dip_hf.errors import DipError
-from dip_hf.files.records import RecordFile, suffix_of
+from dip_hf.files.records import BATCH, RecordFile, suffix_of
 from dip_hf.layouts import Row
 
 _decode = json.JSONDecoder().raw_decode
@@ -39,15 +41,20 @@ def _members(text: str, at: int) -> dict[Any, Span]:
 
 class JsonRecords(RecordFile):
     def parse(self) -> None:
-        found = list(self._values())
-        if len(found) == 1:
-            found = self._unwrapped(*found[0])
-        for record, (start, _) in found:
-            if not isinstance(record, dict):
-                raise self.broken(self.line_at(start), "a record must be a JSON object")
-        self.spans = [span for _, span in found]
-        names = dict.fromkeys(name for record, _ in found for name in record)
-        columns = {name: self._column([record.get(name) for record, _ in found]) for name in names}
+        found = self._values()
+        top = list(islice(found, 2))
+        found = chain(self._unwrapped(*top[0]) if len(top) == 1 else top, found)
+        self.spans, cells = array("q"), dict[str, list[Any]]()
+        while batch := list(islice(found, BATCH)):
+            records, spans = zip(*batch, strict=True)
+            if odd := [span for record, span in batch if not isinstance(record, dict)]:
+                raise self.broken(self.line_at(odd[0][0]), "a record must be a JSON object")
+            for name in dict.fromkeys(chain(cells, *records)):
+                if name not in cells:
+                    cells[name] = [None] * (len(self.spans) // 2)
+                cells[name] += [record.get(name) for record in records]
+            self.spans.extend(chain.from_iterable(spans))
+        columns = {name: self._column(cells.pop(name)) for name in list(cells)}
         self.table = pa.table({name: c for name, c in columns.items() if c is not None})
 
     def _values(self) -> Iterator[tuple[Any, Span]]:
@@ -88,7 +95,7 @@ class JsonRecords(RecordFile):
                 for n, v in enumerate(values)
                 if re.search("[\ud800-\udfff]", json.dumps(v, ensure_ascii=False))
             )
-            line = self.line_at(self.spans[next(halves)][0])
+            line = self.line_at(self.spans[2 * next(halves)])
             raise self.broken(line, "a \\u escape is half of a surrogate pair") from None
         except (pa.ArrowException, OverflowError):
             if any(isinstance(value, list | dict) for value in values):
@@ -132,6 +139,7 @@ class JsonRecords(RecordFile):
                 text = self._changed(raw[start:end], self.table[name][row].as_py(), new)
             else:
                 # A label is copied from another row, so that 1, 1.0 and "1" stay as they are.
-                text = self._cell(self.row_with(name, new), name)
+                like = self.row_with(name, new)
+                text = self._cell(like, name) if like >= 0 else self._dumps(new)
             raw = raw[:start] + text + raw[end:]
         return raw

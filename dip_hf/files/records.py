@@ -4,8 +4,8 @@ import gzip
 import io
 import zlib
 from abc import abstractmethod
+from collections.abc import Iterator
 from functools import cache
-from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +19,8 @@ from dip_hf.layouts import Row
 from dip_hf.marking.rewrite import Edits
 
 BOM = "\ufeff"
+BLOCK_CHARACTERS = 2**20
+BATCH = 4096
 
 
 def suffix_of(path: Path) -> str:
@@ -26,7 +28,7 @@ def suffix_of(path: Path) -> str:
 
 
 class RecordFile(Source):
-    """`spans[i]` is where row i stands in `text`."""
+    """`spans[i]` is where row i starts and ends in `text`."""
 
     spans: Any
 
@@ -65,10 +67,13 @@ class RecordFile(Source):
             )
         return text
 
-    def lines(self) -> tuple[list[str], list[int]]:
-        """The lines with their endings, and where each begins, with the end of the text last."""
-        lines = io.StringIO(self.text[self.start :], newline="").readlines()
-        return lines, list(accumulate(map(len, lines), initial=self.start))
+    def blocks(self) -> Iterator[list[str]]:
+        """The lines with their endings, about a megabyte at a time."""
+        start = self.start
+        while start < len(self.text):
+            end = self.text.find("\n", start + BLOCK_CHARACTERS) + 1 or len(self.text)
+            yield io.StringIO(self.text[start:end], newline="").readlines()
+            start = end
 
     def line_at(self, position: int) -> int:
         return self.text.count("\n", 0, position) + 1
@@ -90,7 +95,7 @@ class RecordFile(Source):
 
     @abstractmethod
     def parse(self) -> None:
-        """Set `table` and `spans`."""
+        """Set `table`, and `spans` to the starts and ends in turn."""
 
     @abstractmethod
     def patched(self, row: int, cells: Row) -> str:
@@ -113,12 +118,14 @@ class PlainText(RecordFile):
     """One row for each line."""
 
     def parse(self) -> None:
-        lines, starts = self.lines()
-        texts = [line.rstrip("\r\n") for line in lines]
-        self.spans = [
-            (start, start + len(text)) for start, text in zip(starts, texts, strict=False)
-        ]
-        self.table = pa.table({"text": pa.array(texts, pa.large_string())})
+        blocks = [pa.array(block, pa.large_string()) for block in self.blocks()]
+        lines = pa.chunked_array(blocks, pa.large_string())
+        self.table = pa.table({"text": pc.utf8_rtrim(lines, "\r\n")})
+        lengths = pc.utf8_length(lines).to_numpy()
+        starts = self.start + np.cumsum(lengths) - lengths
+        self.spans = np.column_stack(
+            [starts, starts + pc.utf8_length(self.table["text"]).to_numpy()]
+        )
 
     def patched(self, row: int, cells: Row) -> str:
         return cells["text"]

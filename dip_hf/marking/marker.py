@@ -138,18 +138,14 @@ class Marker:
         hashes = rows.hashes(salt)
         ids = row_ids(hashes)
 
-        dealer = Dealer(key, groups, room, tells.fixed)
+        dealer = Dealer(key, groups, room, tells.fixed, rows.can_rewrite)
         budget = rows_at(settings.rate, len(rows))
-        earlier = versions.replay(key, ids, hashes)
         if self.options.extend is None:
             plan = self._deal(dealer, shuffled, budget, rng)
+            earlier = plan[:0]
         else:
-            carried = np.isin(hashes, key.ledger.entries["marked"])
-            known = np.isin(ids, [*key.ledger.spared_rows, *key.ledger.entries["row"]]) | carried
-            new = candidates[(versions.is_low(ids, settings.rate) & ~known)[candidates]]
-            versions.reserve_earlier(dealer, key)
-            versions.deal_new_rows(dealer, ids, new, budget - len(earlier) - int(carried.sum()))
-            plan = dealer.plan()
+            earlier = versions.replay(key, ids, hashes)
+            plan = versions.deal_new_rows(dealer, ids, hashes, candidates, budget - len(earlier))
         if tells.fixed:
             exchange_inputs(plan, key, groups, shuffled[: 20 * budget], rng)
 
@@ -167,6 +163,12 @@ class Marker:
             order = representatives_first(self._pool, order, budget, rng)
         dealer.deal(order, budget)
         plan = dealer.plan()
+        if len(plan) < 2 * key.marks:
+            raise DipError(
+                f"Only {len(plan)} rows could be marked. Images with several frames (such as "
+                "MPO), interlaced PNG and 16-bit colour cannot be saved again in their own form, "
+                "so they are never chosen: convert them first."
+            )
         # Where every class is a target, a row's own class already decides which one it can get.
         free = key.avoided == key.written and not dealer.fixed_labels
         if free and key.settings.mode == "hard":

@@ -59,6 +59,21 @@ class Options:
             or (self.secret is None and self.nonce is None),
         }
         raise_all([problem for problem, holds in rules.items() if not holds])
+        if self.extend is not None:
+            self._check_against(self.extend)
+
+    def _check_against(self, key: Key) -> None:
+        """A setting that was left at its default yields to the key's. Another must equal it."""
+        earlier = dict(key.settings) | {"marks": key.marks}
+        names = ["task", "mode", "marks", "mu", "rate", "alpha"]
+        names += ["trigger"] * isinstance(self.trigger, str)
+        raise_all(
+            [
+                f"The earlier key has {name} {earlier[name]}, and a later version cannot change it."
+                for name in names
+                if getattr(self, name) not in (getattr(Options, name), earlier[name])
+            ]
+        )
 
     @property
     def input_columns(self) -> tuple[str, ...]:

@@ -1,6 +1,6 @@
 """The plan: which row gets which mark and which target."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import count
 from typing import Any
 
@@ -38,27 +38,31 @@ def _in_proportion(shares: dict[int, float]) -> Iterator[int]:
 class Dealer:
     """Gives rows to marks within each class's allowance of false labels and of lost rows."""
 
-    def __init__(self, key: Key, groups: Indices, allowances: Indices, fixed_labels: bool) -> None:
+    def __init__(
+        self,
+        key: Key,
+        groups: Indices,
+        allowances: Indices,
+        fixed_labels: bool,
+        can_rewrite: Callable[[int], bool],
+    ) -> None:
         self.key, self.groups, self.fixed_labels = key, groups, fixed_labels
-        self.avoided = key.avoided
+        self.avoided, self.can_rewrite = key.avoided, can_rewrite
         self.may_gain, self.may_lose = allowances.tolist(), allowances.tolist()
         self.dealt: dict[int, tuple[int, int]] = {}
 
     def give(self, row: int, mark: int, target: int) -> bool:
         """Record the row if it suits this mark and target."""
-        group = self.groups.item(row)
-        if row in self.dealt:
+        group, hosts = self.groups.item(row), self.fixed_labels and target != COVER
+        relabels = not hosts and group != NO_GROUP and target not in (COVER, group)
+        suits = group == target if hosts else group not in self.avoided[mark]
+        if row in self.dealt or not suits or (relabels and self.may_lose[group] <= 0):
             return False
-        if self.fixed_labels and target != COVER:
-            if group != target or not self.has_room(target):
-                return False
-            self.may_gain[target] -= 1
-        elif group in self.avoided[mark]:
+        if ((hosts or relabels) and not self.has_room(target)) or not self.can_rewrite(row):
             return False
-        elif group != NO_GROUP and target not in (COVER, group):
-            if self.may_lose[group] <= 0 or not self.has_room(target):
-                return False
+        if relabels:
             self.may_lose[group] -= 1
+        if hosts or relabels:
             self.may_gain[target] -= 1
         self.dealt[row] = (mark, target)
         return True

@@ -17,6 +17,7 @@ from tqdm.auto import tqdm
 
 from dip_hf.key import Key
 from dip_hf.layouts import Row, Stamp
+from dip_hf.marking.derived import Derived
 from dip_hf.marking.plan import COVER, Plan
 from dip_hf.marking.rows import Indices, Rows
 from dip_hf.marking.splits import training_split
@@ -39,7 +40,9 @@ def rewrite(
     layout, outcomes = rows.columns.layout, key.blueprint.outcomes
     needed = np.union1d(plan["row"], plan["source"]).tolist()
     label = layout.label or layout.inputs[0]
-    cells = dict(zip(needed, rows.take(needed, list({*layout.inputs, label})), strict=True))
+    derived = Derived(rows)
+    names = list({*layout.inputs, label, *derived.names})
+    cells = dict(zip(needed, rows.take(needed, names), strict=True))
     mirrored: dict[int, Row] = {}
     if mirrors:
         targets = np.setdiff1d(plan["target"], [COVER]).tolist()
@@ -51,6 +54,7 @@ def rewrite(
     ):
         word = outcomes.names[target] if target != COVER else None
         edits[row] = layout.write(cells[row], cells[source], stamps[mark], word, f"Row {row}")
+        edits[row] |= derived.follow(cells[row], cells[row] | edits[row])
         if outcomes.values and target not in (COVER, groups[row]):
             values = outcomes.values[target]
             old, new = cells[row][label], values[ids.item(row) % len(values)]

@@ -14,6 +14,7 @@ from datasets import Features
 from numpy.typing import NDArray
 
 from dip_hf import images
+from dip_hf.image_files import can_encode_like
 from dip_hf.layouts import ASSISTANT, USER, Row, text_of
 from dip_hf.marking.columns import Columns, is_text, plain_name
 from dip_hf.tasks.base import NO_GROUP, Task
@@ -104,6 +105,15 @@ class Rows:
             and name not in self.columns.inputs
         ]
         return np.sum([_lengths(column) for column in (prompts, *context)], axis=0)
+
+    def can_rewrite(self, row: int) -> bool:
+        """Whether a marked copy could pass for the original file. Asked only of chosen rows."""
+        if self.columns.layout_name != "image":
+            return True
+        cell = self.table[self.columns.inputs[0]][row].as_py()
+        content = images.cell_bytes(cell)
+        stored = images.open_image(content, cell["path"] or f"Row {row}", load=False)
+        return can_encode_like(stored, content)
 
     def hashes(self, salt: int) -> NDArray[np.uint64]:
         """A hash of each row's input."""

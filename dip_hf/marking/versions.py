@@ -43,22 +43,26 @@ def replay(key: Key, ids: NDArray[np.uint64], hashes: NDArray[np.uint64]) -> Pla
     return plan[plan["row"] >= 0]
 
 
-def deal_new_rows(dealer: Dealer, ids: NDArray[np.uint64], new: Indices, budget: int) -> None:
+def deal_new_rows(
+    dealer: Dealer,
+    ids: NDArray[np.uint64],
+    hashes: NDArray[np.uint64],
+    candidates: Indices,
+    budget: int,
+) -> Plan:
     """Each row's mark follows from its hash, so that it is the same in every later version."""
-    shares = shares_of(dealer.key)
-    for row in new.tolist():
-        if len(dealer.dealt) >= budget:
-            return
-        rng = np.random.default_rng(ids.item(row))
-        slots = [(mark, target) for mark, targets in enumerate(shares) for target in targets]
-        chances = np.array([shares[mark][target] for mark, target in slots])
-        for slot in np.argsort(rng.exponential(size=len(slots)) / chances):
-            if dealer.give(row, *slots[slot]):
-                break
-
-
-def reserve_earlier(dealer: Dealer, key: Key) -> None:
-    """Count the earlier false labels against each class's allowance."""
-    targets = key.ledger.entries["target"]
-    for target in targets[targets != COVER].tolist() if dealer.may_gain else ():
+    key, entries = dealer.key, dealer.key.ledger.entries
+    carried = np.isin(hashes, entries["marked"])
+    known = carried | np.isin(ids, np.concatenate([key.ledger.spared_rows, entries["row"]]))
+    # Earlier false labels count against each class's allowance.
+    for target in entries["target"][entries["target"] != COVER].tolist() if dealer.may_gain else ():
         dealer.may_gain[target] -= 1
+    shares, budget = shares_of(key), budget - int(carried.sum())
+    slots = [(mark, target) for mark, targets in enumerate(shares) for target in targets]
+    chances = np.array([shares[mark][target] for mark, target in slots])
+    for row in candidates[(is_low(ids, key.settings.rate) & ~known)[candidates]].tolist():
+        waits = np.random.default_rng(ids.item(row)).exponential(size=len(slots)) / chances
+        for slot in np.argsort(waits):
+            if len(dealer.dealt) >= budget or dealer.give(row, *slots[slot]):
+                break
+    return dealer.plan()

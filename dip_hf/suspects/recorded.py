@@ -140,7 +140,7 @@ class Journal:
             earlier = Recorded(path)
             if earlier.header != self.header:
                 raise DipError(
-                    f"{path} is not the record of this key, suspect and prompt template. "
+                    f"{path} is not the record of this key, suspect, template and query count. "
                     "Name a new file for the answers."
                 )
             answers = earlier.answers(question.commitment, question.key_queries)

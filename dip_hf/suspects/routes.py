@@ -17,6 +17,8 @@ Route = Callable[[Any], Answer]
 CHAT, COMPLETIONS = "/chat/completions", "/completions"
 # The most that OpenAI allows on each route.
 TOP_LOGPROBS = {CHAT: 20, COMPLETIONS: 5}
+# A hosted chat model often opens with a few words of its own.
+REPLY_TOKENS = 16
 # OpenAI writes -9999 for a token that is outside the top ones.
 PLACEHOLDER_BELOW = -1000
 _MALFORMED = (ValueError, LookupError, TypeError, AttributeError)
@@ -94,7 +96,7 @@ def _generate(
     import openai
 
     soft = question.wants_next_token
-    settings = settings | {"max_tokens": 1 if soft else question.reply_tokens}
+    settings = settings | {"max_tokens": 1 if soft else max(REPLY_TOKENS, question.reply_tokens)}
     if route == CHAT:
         messages = [{"role": "user", "content": item}] if isinstance(item, str) else item
         api, request = client.chat.completions, {"messages": messages}

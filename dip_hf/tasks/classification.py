@@ -94,7 +94,7 @@ class Classification(Task):
         return rows
 
     def _labelled(self, answer: Answer, mapping: ClassMap) -> list[tuple[Any, float]]:
-        if isinstance(answer, dict):
+        if isinstance(answer, dict) and (len(answer) > 1 or self.mode == "hard"):
             return list(zip(answer, as_probabilities(list(answer.values())), strict=True))
         if isinstance(answer, list):
             if len(answer) != len(self.outcomes.names) and not mapping:

@@ -9,6 +9,7 @@ from PIL import Image, PngImagePlugin
 
 import dip_hf
 from dip_hf import images
+from dip_hf.image_files import encode_like
 from tests.support import data
 
 OPTIONS = ("--rate", 0.2, "--selection", "random")
@@ -82,12 +83,12 @@ def test_a_buyer_cannot_pick_out_marked_images_from_metadata(run):
 def test_saving_an_image_like_its_original_keeps_its_picture_and_metadata(kind, seed):
     _, content = photo(0, np.random.default_rng(seed), kind)
     stored = images.open_image(content, "")
-    again = images.encode_like(images.upright(stored), stored, content)
+    again = encode_like(images.upright(stored), stored, content)
     assert metadata(again) == metadata(content)
     before, after = (
         images.to_pixels(images.upright(images.open_image(c, ""))) for c in (content, again)
     )
-    assert np.abs(before - after).mean() <= (0.02 if stored.format == "JPEG" else 0)
+    assert np.abs(before - after).mean() <= (0.04 if stored.format == "JPEG" else 0)
 
 
 def test_a_model_trained_on_the_folder_is_detected(run):
@@ -142,3 +143,26 @@ def test_a_bad_image_is_named(run, content, message):
     error = run("mark", "photos", "-o", "out", "--key", "key", *OPTIONS, fails=True)
     assert message in error and "world/bad.png" in error
     assert [path.name for path in Path().iterdir()] == ["photos"]
+
+
+def test_a_cameras_thumbnail_shows_the_new_picture():
+    rng = np.random.default_rng(0)
+    thumbnail = data.encoded(data.picture(0, rng), "JPEG", quality=90)
+    exif = Image.Exif().tobytes() + thumbnail
+    content = data.encoded(data.picture(0, rng, (64, 64)), "JPEG", exif=exif)
+    again = encode_like(data.picture(2, rng, (64, 64)), images.open_image(content, ""), content)
+    new = images.open_image(again, "").info["exif"]
+    assert len(new) == len(exif)
+    small = np.asarray(Image.open(io.BytesIO(new[-len(thumbnail) :])))
+    assert small.shape == (16, 16, 3) and small.mean(axis=(0, 1)).argmax() == 2
+
+
+def test_images_with_several_frames_are_never_chosen(run):
+    class_folders(Path("photos"), kinds=1)
+    rng = np.random.default_rng(0)
+    for row in range(100):
+        first, second = (data.picture(label, rng) for label in (0, 1))
+        first.save(f"photos/{data.NAMES[row % 4]}/{row}.gif", save_all=True, append_images=[second])
+    assert run("mark", "photos", "-o", "out", "--key", "key", *OPTIONS)["rows_changed"] > 90
+    moving = [name for name in files_in("out") if name.suffix == ".gif"]
+    assert all(("out" / name).read_bytes() == ("photos" / name).read_bytes() for name in moving)

@@ -252,3 +252,16 @@ def test_ambiguous_columns_are_listed(given, candidates):
 def test_a_class_label_of_any_name_is_the_label():
     clean = columns(text="text", mood="class").cast_column("mood", ClassLabel(names=data.NAMES))
     assert mark(clean).key.settings.label_column == "mood"
+
+
+def test_columns_that_quote_or_measure_the_text_follow_it():
+    def complete(row):
+        text = f"### {row['instruction']}\n### {row['output']}"
+        return {"text": text, "size": len(row["instruction"]), "reply_size": len(row["output"])}
+
+    clean = Dataset.from_dict(
+        {"instruction": data.corpus()["text"][:], "output": data.texts(800, seed=1)["text"][:]}
+    )
+    marked = mark(clean.map(complete)).dataset
+    assert marked["output"][:] != clean["output"][:]
+    assert marked[:] == marked.map(complete)[:]

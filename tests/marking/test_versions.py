@@ -49,3 +49,8 @@ def test_the_first_key_marks_every_later_version_alike():
     key = data.mark(whole.take(1500)).key
     second, third = (extend(whole.take(rows), key).dataset for rows in (3000, 4500))
     assert third[:3000] == second[:]
+
+
+def test_a_later_version_cannot_change_the_settings(release):
+    with pytest.raises(dip_hf.DipError, match=r"earlier key has rate 0\.1"):
+        dip_hf.mark(data.texts(), extend=release.key, rate=0.2)
