@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test
+.PHONY: install demo test space
 
 install: .venv/.installed
 
@@ -13,6 +13,12 @@ test: .venv/.installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/pytest -q -n 2
+
+# The package is not on PyPI, so the Space carries its source.
+space:
+	rm -rf dist/space && mkdir -p dist/space
+	git ls-files dip_hf LICENSE NOTICE | tar -cf - -T - | tar -xf - -C dist/space
+	cp spaces/README.md spaces/app.py spaces/requirements.txt dist/space
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

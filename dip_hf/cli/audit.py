@@ -200,20 +200,33 @@ def check(args: Namespace) -> Result:
     report = evidence.replay(suspect) if suspect else evidence.recompute()
     if suspect and report.verdict != evidence.verdict:
         problems.append(f"The live suspect gives {report.verdict!r}, not {evidence.verdict!r}.")
-    nonce = evidence.key.nonce
+    nonce, saved = evidence.key.nonce, evidence.transcript
+    # The commitment covers neither, and either could be tailored to the targets.
+    chosen = {"class map": saved.class_map, "prompt template": saved.prompt_template}
     lines = [
         "The bundle does NOT hold up." if problems else "The bundle holds up.",
         *problems,
         f"The targets follow from the secret and the nonce {nonce[:200]!r}."
         if nonce
         else "The targets follow from the secret, with no nonce.",
+        *(
+            f"The owner chose this {name}; see that it favours no answer: {value!r}"
+            for name, value in chosen.items()
+            if value
+        ),
         *["Give --commitment to compare the key with what was published."] * (not args.commitment),
         "Asked again, live:"
         if suspect
         else "Recomputed from the saved answers, which are taken on trust:",
         str(report),
     ]
-    data = {"holds": not problems, "problems": problems, "nonce": nonce, "replayed": bool(suspect)}
+    data: dict[str, Any] = {
+        "holds": not problems,
+        "problems": problems,
+        "nonce": nonce,
+        "replayed": bool(suspect),
+    }
+    data |= {name.replace(" ", "_"): value for name, value in chosen.items()}
     return Result("\n".join(lines), data | report.to_dict(), int(bool(problems)))
 
 
