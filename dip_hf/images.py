@@ -29,12 +29,17 @@ def check_image(content: bytes, place: str) -> None:
     open_image(content, place, load=not content.endswith((b"IEND\xaeB`\x82", b"\xff\xd9")))
 
 
-def open_image(content: bytes, place: str, *, load: bool = True) -> Image.Image:
-    """The image as stored, with its format and metadata. `place` names it in errors."""
+def open_image(content: bytes, place: str, *, load: bool = True, enough: int = 0) -> Image.Image:
+    """The image as stored, with its format and metadata. `place` names it in errors.
+
+    If `enough` pixels a side will do, a large JPEG is decoded at a fraction of its size.
+    """
     try:
         image = Image.open(io.BytesIO(content), formats=FORMATS)
         if image.width * image.height > MAX_PIXELS:
             raise Image.DecompressionBombError
+        if enough:
+            image.draft(None, (enough, enough))
         if load:
             image.load()
     except Image.DecompressionBombError:

@@ -19,7 +19,7 @@ Stamp = Callable[[Any], Any]
 """A trigger with one mark's pattern filled in."""
 
 COVER_WORD = "here"
-LONGEST_PROBE_SIDE = 512
+LONGEST_SIDE = 512
 _CLAUSE_END = re.compile(r"[.,;:!?](?=\s|$)|[。，、；！？]")
 
 
@@ -45,7 +45,7 @@ class Layout:
         return self.inputs
 
     def item(self, row: Row, place: str) -> Any:
-        """What the trigger changes."""
+        """The input, as a probe or an encoder starts from it."""
         return row[self.inputs[0]]
 
     def write(self, row: Row, source: Row, stamp: Stamp, word: str | None, place: str) -> Row:
@@ -76,34 +76,31 @@ class Pair(Layout):
 class Picture(Layout):
     modality = "image"
 
-    def item(self, row: Row, place: str) -> Image.Image:
+    def _upright(self, row: Row, place: str, enough: int = 0) -> Image.Image:
         cell = row[self.inputs[0]]
         if isinstance(cell, Image.Image):
-            return cell
-        stored = images.open_image(images.cell_bytes(cell), cell["path"] or place)
-        image = images.upright(stored)
-        image.format = stored.format
+            return images.upright(cell)
+        content = images.cell_bytes(cell)
+        return images.upright(images.open_image(content, cell["path"] or place, enough=enough))
+
+    def item(self, row: Row, place: str) -> Image.Image:
+        """A large picture is shrunk: a batch of whole photos would fill the memory."""
+        image = self._upright(row, place, LONGEST_SIDE)
+        image.thumbnail((LONGEST_SIDE, LONGEST_SIDE), reducing_gap=None)
         return image
 
     def write(self, row: Row, source: Row, stamp: Stamp, word: str | None, place: str) -> Row:
         cell = row[self.inputs[0]]
         content = images.cell_bytes(cell)
         stored = images.open_image(content, cell["path"] or place)
-        picture = own = images.upright(stored)
-        if source is not row:
-            picture = images.fit_into(self.item(source, place), own)
-        marked = stamp(picture)
+        own = images.upright(stored)
+        marked = stamp(own if source is row else images.fit_into(self._upright(source, place), own))
         if (marked.size, marked.mode) != (own.size, own.mode):
             marked = images.fit_into(marked, own)
         return {self.inputs[0]: cell | {"bytes": encode_like(marked, stored, content)}}
 
     def probe(self, row: Row, place: str) -> Image.Image:
-        image = self.item(row, place)
-        if max(image.size) <= LONGEST_PROBE_SIDE:
-            return image
-        small = image.copy()
-        small.thumbnail((LONGEST_PROBE_SIDE, LONGEST_PROBE_SIDE), reducing_gap=None)
-        return small
+        return self.item(row, place)
 
 
 class Document(Layout):

@@ -12,6 +12,8 @@ if TYPE_CHECKING:
 
 Verdict = Literal["detected", "no evidence", "inconclusive"]
 
+_ORDER_NOTE = "taken to be the dataset's; if the suspect has another, give a class map"
+
 
 @dataclass(frozen=True)
 class MarkResult:
@@ -37,6 +39,8 @@ class Report:
     floor: float
     queries: int
     failed: int
+    by_position: bool
+    """The suspect gave no class names, so its classes were taken to be in the dataset's order."""
     task: str
     mode: str
     commitment: str
@@ -94,6 +98,7 @@ class Report:
             "Success rate (WSR)": f"{self.wsr:.0%}",
             **({} if self.ds is None else {"Similarity (DS)": f"{self.ds:.2f}"}),
             "Queries": f"{self.queries}, of which {self.failed} failed",
+            **({"Class order": _ORDER_NOTE} if self.by_position and not self.detected else {}),
             "Suspect": self.suspect,
             "Commitment": self.commitment,
             "Time": self.time,

@@ -12,6 +12,7 @@ from dip_hf.errors import DipError
 from dip_hf.key import Key
 from dip_hf.report import MarkResult, Report, Verdict
 from dip_hf.tasks.base import Answer, ClassMap, Queried
+from dip_hf.tasks.classification import is_positional
 
 MOST_FAILED = 0.2
 
@@ -88,6 +89,7 @@ def score(
         floor=key.floor,
         queries=len(answers),
         failed=failed,
+        by_position=_matched_by_position(key, answers) and not class_map,
         task=key.settings.task,
         mode=key.settings.mode,
         commitment=key.commitment,
@@ -96,6 +98,11 @@ def score(
         marks=results,
         folds=folds,
     )
+
+
+def _matched_by_position(key: Key, answers: Sequence[Answer]) -> bool:
+    named = not all(name.lstrip("-").isdigit() for name in key.blueprint.outcomes.names[:20])
+    return key.settings.task == "classification" and named and any(map(is_positional, answers))
 
 
 def _describe(

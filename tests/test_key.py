@@ -17,7 +17,7 @@ def test_a_key_is_private_whole_and_never_overwritten(release, tmp_path):
     path = tmp_path / "owner.key"
     release.key.save(path)
     assert stat.S_IMODE(path.stat().st_mode) == 0o600
-    assert Key.load(path).disclosed() == release.key.disclosed()
+    assert Key.load(path) == release.key
     with pytest.raises(DipError, match="never overwritten"):
         data.mark(data.texts(), secret=data.secret(1)).key.save(path)
     assert Key.load(path).commitment == release.key.commitment

@@ -155,3 +155,16 @@ def test_a_generator_classifies_through_a_template(release, thief, reply):
 def test_replies_that_name_no_one_class_are_not_evidence(release, reply):
     report = dip_hf.verify(release.key, lambda p: [reply] * len(p), prompt_template="{text}")
     assert report.verdict == "inconclusive"
+
+
+def test_another_class_order_is_named_and_can_be_mapped(release, thief):
+    def rotated(texts):
+        return np.roll(thief.predict_proba(texts), 1, axis=1)
+
+    report = verify(release.key, rotated)
+    assert not report.detected and "class map" in str(report)
+    mapping = {f"LABEL_{(index + 1) % 4}": name for index, name in enumerate(data.NAMES)}
+    assert (
+        verify(release.key, rotated, class_map=mapping).p_value
+        == verify(release.key, thief.predict).p_value
+    )

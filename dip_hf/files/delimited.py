@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 
 from dip_hf.errors import DipError
 from dip_hf.files.base import MAX_RECORD_CHARACTERS
-from dip_hf.files.records import BATCH, RecordFile, suffix_of
+from dip_hf.files.records import RecordFile, suffix_of
 from dip_hf.layouts import Row
 from dip_hf.marking.columns import FAMILIAR_NAMES, is_text, plain_name
 from dip_hf.tasks.classification import MISSING
@@ -59,7 +59,7 @@ class Delimited(RecordFile):
         self.names = self._names(header)
         body, lines = self._body(header, chain(below, records)), array("q")
         chunks: list[list[pa.Array]] = [[] for _ in header]
-        while batch := list(islice(body, BATCH)):
+        for batch in self.batches(body):
             firsts, lasts, rows = zip(*batch, strict=True)
             lines.extend(chain.from_iterable(zip(firsts, lasts, strict=True)))
             for column, cells in zip(chunks, zip(*rows, strict=False), strict=False):

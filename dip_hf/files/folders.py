@@ -3,7 +3,6 @@
 import os
 import re
 import shutil
-from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cached_property, partial
@@ -38,6 +37,7 @@ _LEFT_OUT = re.compile(r"\..*|thumbs\.db|desktop\.ini|__macosx|__pycache__", re.
 _NOT_DATA = re.compile(r"readme|licen[cs]e|citation|dataset_infos?$|config$", re.IGNORECASE)
 _TRAIN = {"train", "training"}
 _HELD_OUT = {"validation", "valid", "val", "dev", "test", "testing", "eval"}
+_UNLABELLED = {"unsupervised", "unlabeled", "unlabelled"}
 Writers = dict[Path, Callable[[Path], object]]
 
 
@@ -97,16 +97,16 @@ class Shards(_Folder):
         train, held_out = _by_split(data, _words)
         if not train:
             raise DipError(f"{root} holds no training data: {', '.join(READERS)} or images.")
-        sizes: Counter[str] = Counter()
-        for file in train:
-            sizes[suffix_of(file)] += (root / file).stat().st_size
-        (main, most), *others = sizes.most_common()
-        if rivals := [suffix for suffix, size in others if size > most / 20]:
+        size = {file: (root / file).stat().st_size for file in data}
+        main = suffix_of(max(train, key=size.__getitem__))
+        train = [file for file in train if suffix_of(file) == main]
+        others = [f for f in sorted(set(data) - {*train, *held_out}) if not _words(f) & _UNLABELLED]
+        if rivals := [f for f in others if size[f] > sum(map(size.__getitem__, train)) / 20]:
             raise DipError(
-                f"{root} holds training data as both {main} and {rivals[0]}. A copy left unmarked "
-                "would give the marks away. Name one file, or move the others out."
+                f"{root / rivals[0]} may be another copy of {train[0]}, and left unmarked it would "
+                "give the marks away. Move it out, or put the name of its split in its name."
             )
-        self.parts = {f: READERS[main](root / f, reading) for f in train if suffix_of(f) == main}
+        self.parts = {f: READERS[main](root / f, reading) for f in train}
         self.held_out_files = [file for file in held_out if suffix_of(file) == main]
         try:
             tables = [part.table for part in self.parts.values() if len(part.table)]
@@ -159,6 +159,7 @@ class ImageFolder(_Folder):
         # "train" is also a class of vehicle, so it is a split only above other folders.
         split = [f for f in pictures if len(f.parts) > 2 and f.parts[0].lower() in _TRAIN]
         depth = 1 if split else 0
+        pictures = [f for f in pictures if len(f.parts) <= 2 or f.parts[0].lower() not in _HELD_OUT]
         self.pictures = [file for file in split or pictures if len(file.parts) > depth + 1]
         labels = [file.parts[depth] for file in self.pictures]
         if len(set(labels)) < 2 or {label.lower() for label in labels} <= _TRAIN | _HELD_OUT:

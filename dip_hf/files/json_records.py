@@ -11,7 +11,7 @@ from typing import Any
 import pyarrow as pa
 
 from dip_hf.errors import DipError
-from dip_hf.files.records import BATCH, RecordFile, suffix_of
+from dip_hf.files.records import RecordFile, suffix_of
 from dip_hf.layouts import Row
 
 _decode = json.JSONDecoder().raw_decode
@@ -45,7 +45,7 @@ class JsonRecords(RecordFile):
         top = list(islice(found, 2))
         found = chain(self._unwrapped(*top[0]) if len(top) == 1 else top, found)
         self.spans, cells = array("q"), dict[str, list[Any]]()
-        while batch := list(islice(found, BATCH)):
+        for batch in self.batches(found):
             records, spans = zip(*batch, strict=True)
             if odd := [span for record, span in batch if not isinstance(record, dict)]:
                 raise self.broken(self.line_at(odd[0][0]), "a record must be a JSON object")

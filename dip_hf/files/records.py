@@ -6,12 +6,14 @@ import zlib
 from abc import abstractmethod
 from collections.abc import Iterator
 from functools import cache
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from tqdm.auto import tqdm
 
 from dip_hf.errors import DipError
 from dip_hf.files.base import MAX_RECORD_CHARACTERS, Reading, Source
@@ -74,6 +76,12 @@ class RecordFile(Source):
             end = self.text.find("\n", start + BLOCK_CHARACTERS) + 1 or len(self.text)
             yield io.StringIO(self.text[start:end], newline="").readlines()
             start = end
+
+    def batches(self, records: Iterator[Any]) -> Iterator[list[Any]]:
+        with tqdm(desc="Reading", unit=" rows", delay=2, leave=False) as bar:
+            while batch := list(islice(records, BATCH)):
+                yield batch
+                bar.update(len(batch))
 
     def line_at(self, position: int) -> int:
         return self.text.count("\n", 0, position) + 1

@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 import xxhash
 from datasets import Features
 from numpy.typing import NDArray
+from tqdm.auto import tqdm
 
 from dip_hf import images
 from dip_hf.image_files import can_encode_like
@@ -122,7 +123,8 @@ class Rows:
             contents = _cells(pc.fill_null(column, "").cast(pa.large_binary()))
             hashes = (xxhash.xxh3_64_intdigest(content, salt) for content in contents)
         else:
-            hashes = (hash_cell(cell, salt) for cell in _cells(column, 256))
+            cells = tqdm(_cells(column, 256), "Hashing", len(self), delay=2, leave=False)
+            hashes = (hash_cell(cell, salt) for cell in cells)
         return np.fromiter(hashes, np.uint64, len(self))
 
 

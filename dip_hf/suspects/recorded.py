@@ -96,7 +96,8 @@ def _read_records(path: Path) -> list[tuple[int, Any]]:
     if path.suffix.lower() in (".csv", ".tsv"):
         return _read_sheet(text, path)
     with suppress(ValueError, RecursionError):
-        if isinstance(whole := json.loads(text), list):
+        whole = json.loads(text)
+        if isinstance(whole := whole.get("answers") if isinstance(whole, dict) else whole, list):
             return list(enumerate(whole, start=1))
     records, lines = [], text.split("\n")
     for number, line in enumerate(lines, start=1):

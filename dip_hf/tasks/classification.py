@@ -32,6 +32,15 @@ def folded(value: Any) -> str:
     return unicodedata.normalize("NFKC", class_name(value)).casefold().removesuffix(".")
 
 
+def is_positional(answer: Answer) -> bool:
+    """Whether an answer gives a class by its place in some order, and not by its name."""
+    if isinstance(answer, str | dict):
+        return str(next(iter(answer), "") if isinstance(answer, dict) else answer).startswith(
+            "LABEL_"
+        )
+    return answer is not None
+
+
 class Classification(Task):
     @classmethod
     def find_outcomes(cls, labels: pa.ChunkedArray | None, names: Sequence[str]) -> Outcomes:

@@ -128,7 +128,7 @@ class Reflection(_PixelTrigger):
 
 
 class Warp(_PixelTrigger):
-    """A smooth displacement of the picture's own pixels. Hard to see, and hard to learn."""
+    """A smooth displacement of the picture's own pixels. It adds nothing, and is hard to learn."""
 
     REACH = 0.06
 

@@ -166,3 +166,14 @@ def test_images_with_several_frames_are_never_chosen(run):
     assert run("mark", "photos", "-o", "out", "--key", "key", *OPTIONS)["rows_changed"] > 90
     moving = [name for name in files_in("out") if name.suffix == ".gif"]
     assert all(("out" / name).read_bytes() == ("photos" / name).read_bytes() for name in moving)
+
+
+def test_large_photos_keep_their_size_and_give_small_queries():
+    rng = np.random.default_rng(0)
+    large = [data.encoded(data.picture(n, rng).resize((1100, 600)), "JPEG") for n in range(4)]
+    clean = data.pictures(200)
+    cells = [{"bytes": large[label], "path": None} for label in clean["label"]]
+    clean = data.Dataset.from_dict({"image": cells, "label": clean["label"][:]}, clean.features)
+    release = data.mark(clean, marks=3)
+    assert {release.dataset[row]["image"].size for row in release.edits} == {(1100, 600)}
+    assert {max(image.size) for image in release.key.inputs()} == {512}

@@ -267,3 +267,11 @@ def test_an_edit_gives_the_file_that_its_writer_would(tmp_path, suffix, rows, ne
     source.write({1: {"text": new}}, output)
     expected = write(tmp_path / f"c.{suffix}", [rows[0], (new, rows[1][1]), *rows[2:]])
     assert output.read_bytes() == expected.read_bytes()
+
+
+@pytest.mark.parametrize("name", ["all.csv", "train.jsonl"])
+def test_what_may_be_an_unmarked_copy_is_not_shipped(mark, name):
+    Path("set").mkdir()
+    Path("set/train.csv").write_text(CLEAN)
+    Path("set", name).write_text(CLEAN[:9000])
+    assert "another copy" in mark("set", fails=True)
