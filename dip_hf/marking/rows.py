@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain, repeat
 from typing import Any
 
 import numpy as np
@@ -120,11 +121,12 @@ class Rows:
         """A hash of each row's input."""
         column = self.table[self.columns.inputs[0]]
         if is_text(column.type):
-            contents = _cells(pc.fill_null(column, "").cast(pa.large_binary()))
-            hashes = (xxhash.xxh3_64_intdigest(content, salt) for content in contents)
+            parts = (column.slice(start, _BATCH) for start in range(0, len(self), _BATCH))
+            encoded = (pc.fill_null(part, "").cast(pa.large_binary()).to_numpy() for part in parts)
+            hashes = map(xxhash.xxh3_64_intdigest, chain.from_iterable(encoded), repeat(salt))
         else:
             cells = tqdm(_cells(column, 256), "Hashing", len(self), delay=2, leave=False)
-            hashes = (hash_cell(cell, salt) for cell in cells)
+            hashes = map(hash_cell, cells, repeat(salt))
         return np.fromiter(hashes, np.uint64, len(self))
 
 
@@ -153,9 +155,9 @@ def row_ids(hashes: NDArray[np.uint64]) -> NDArray[np.uint64]:
     ordered = np.sort(hashes)
     repeated = np.flatnonzero(np.isin(hashes, ordered[1:][ordered[1:] == ordered[:-1]]))
     repeated = repeated[np.argsort(hashes[repeated], kind="stable")]
-    repeat = np.arange(len(repeated)) - np.searchsorted(hashes[repeated], hashes[repeated])
+    turn = np.arange(len(repeated)) - np.searchsorted(hashes[repeated], hashes[repeated])
     ids = hashes.copy()
-    ids[repeated] += repeat.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+    ids[repeated] += turn.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
     return ids
 
 
