@@ -76,7 +76,7 @@ def score(
         p_value = min(1.0, stats.combine(list(folds.values())) * looks)
 
     verdict: Verdict = "detected" if p_value <= key.settings.alpha else "no evidence"
-    wsr, ds, results = _describe(key, task.shown(scores), marks, groups)
+    wsr, ds, results = _describe(key, task.shown(scores), marks, probes, groups)
     return Report(
         verdict=verdict if conclusive else "inconclusive",
         p_value=p_value,
@@ -106,13 +106,24 @@ def _matched_by_position(key: Key, answers: Sequence[Answer]) -> bool:
 
 
 def _describe(
-    key: Key, shown: NDArray[np.bool_], marks: NDArray[np.int64], groups: NDArray[np.int64]
+    key: Key,
+    shown: NDArray[np.bool_],
+    marks: NDArray[np.int64],
+    probes: NDArray[np.int64],
+    groups: NDArray[np.int64],
 ) -> tuple[float, float, tuple[MarkResult, ...]]:
     """WSR, DS and the shares. They never decide, so they may skip probes of a target's class."""
     expected = np.array(key.settings.proportions if key.settings.mode == "hard" else [1.0])
     hits, cosines, results = [], [], []
-    for mark, (written, avoided) in enumerate(zip(key.written, key.avoided, strict=True)):
-        rows = shown[(marks == mark) & ~np.isin(groups, avoided)]
+    by_mark = key.avoided
+    for mark, (written, avoided) in enumerate(zip(key.written, by_mark, strict=True)):
+        counted = (marks == mark) & ~np.isin(groups, avoided)
+        if key.settings.mode == "hard":
+            # A short probe can read as a target whatever its label. Unrelated marks show that.
+            unrelated = np.array([set(avoided).isdisjoint(other) for other in by_mark])[marks]
+            votes = np.where(shown[:, list(avoided)].any(axis=1), 1, -1) * unrelated
+            counted &= (probes[:, None] == probes) @ votes <= 0
+        rows = shown[counted]
         hit = rows[:, list(avoided)].any(axis=1)
         hits += hit.tolist()
         observed = rows[:, list(written)].sum(axis=0) / max(1, len(rows))

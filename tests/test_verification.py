@@ -168,3 +168,10 @@ def test_another_class_order_is_named_and_can_be_mapped(release, thief):
         verify(release.key, rotated, class_map=mapping).p_value
         == verify(release.key, thief.predict).p_value
     )
+
+
+def test_a_model_that_misreads_every_probe_has_no_success_rate():
+    clean = data.texts(classes=2)
+    key = data.mark(clean).key
+    wrong = [1 - query.group for query in key.blueprint.queries[:100]]
+    assert verify(key, lambda texts: wrong).wsr == 0
