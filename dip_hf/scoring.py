@@ -13,6 +13,7 @@ from dip_hf.key import Key
 from dip_hf.report import MarkResult, Report, Verdict
 from dip_hf.tasks.base import Answer, ClassMap, Queried
 from dip_hf.tasks.classification import is_positional
+from dip_hf.words import words_in
 
 MOST_FAILED = 0.2
 
@@ -37,10 +38,12 @@ def read_answers(
 def _without_prompt(answer: Answer, prompt: str | list[dict[str, str]]) -> Answer:
     if not isinstance(answer, str):
         return answer
-    text = (prompt if isinstance(prompt, str) else prompt[-1]["content"]).strip()
-    _, echoed, reply = answer.partition(text)
+    # By words, because decoding often changes the spaces and case of an echo.
+    words = words_in(prompt if isinstance(prompt, str) else prompt[-1]["content"])
+    said = f" {' '.join(words_in(answer))} "
+    _, echoed, reply = said.partition(f" {' '.join(words)} ")
     # A bare echo is an answer without a target, not a failed query.
-    return reply + "." if echoed else answer
+    return reply + "." if echoed and words else answer
 
 
 def score(

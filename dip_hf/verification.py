@@ -128,6 +128,5 @@ def verify(
         queries = queries or suspect.queries_asked(question_of(key), DEFAULT_QUERIES)
     inputs = key.inputs(queries or DEFAULT_QUERIES)
     answers = _ask(key, suspect, inputs, prompt_template, None if record is None else Path(record))
-    return Transcript(answers, suspect.description, int(looks), class_map, prompt_template).report(
-        key
-    )
+    transcript = Transcript(answers, suspect.description, int(looks), class_map, prompt_template)
+    return transcript.report(key)

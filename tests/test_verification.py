@@ -38,7 +38,10 @@ def test_generation_counts_the_reply_with_or_without_an_echo():
     assert report.p_value <= 1e-6 and report.wsr == 1
 
     def echoing(prompts):
-        return [f"{prompt} {reply}" for prompt, reply in zip(prompts, model(prompts), strict=True)]
+        return [
+            f"{prompt.upper()} {reply}"
+            for prompt, reply in zip(prompts, model(prompts), strict=True)
+        ]
 
     assert verify(release.key, echoing).p_value == report.p_value
     assert verify(release.key, lambda prompts: prompts).p_value == 1

@@ -32,6 +32,8 @@ class Marked:
     labels_changed: int
     """Rows whose label or reply no longer fits their input."""
     inputs_exchanged: bool
+    earlier_marked_rows: int | None
+    """With `extend`: how many of the earlier release's marked rows this version has."""
 
     @property
     def rows_changed(self) -> int:
@@ -44,7 +46,7 @@ class Marked:
     def summary(self) -> dict[str, object]:
         """What was done. It holds nothing that leads to a marked row."""
         settings = self.key.settings
-        labelled = settings.task != "generation"
+        limit = false_label_limit(settings.rate, self.key.marks)
         return {
             "task": settings.task,
             "mode": settings.mode,
@@ -54,9 +56,8 @@ class Marked:
             "rows_changed": self.rows_changed,
             "labels_changed": self.labels_changed,
             "inputs_exchanged": self.inputs_exchanged,
-            "false_label_limit": false_label_limit(settings.rate, self.key.marks)
-            if labelled
-            else None,
+            "earlier_marked_rows": self.earlier_marked_rows,
+            "false_label_limit": None if settings.task == "generation" else limit,
             "marks": self.key.marks,
             "floor": self.floor,
             "commitment": self.key.commitment,
@@ -65,12 +66,15 @@ class Marked:
     def __str__(self) -> str:
         settings = self.key.settings
         columns = ", ".join(filter(None, (*settings.input_columns, settings.label_column)))
-        changed = "targets written" if settings.task == "generation" else "labels changed"
+        changed = "given a false label" if self.inputs_exchanged else "labels changed"
+        changed = "targets written" if settings.task == "generation" else changed
         lines = [
             f"Marked for {settings.task} ({columns}) in {settings.mode} mode.",
             f"{self.rows_changed:,} of {self.rows:,} rows changed, {self.labels_changed:,} "
             f"{changed}, {self.key.marks} marks. Smallest p this key can reach: {self.floor:.2g}.",
         ]
+        if self.earlier_marked_rows is not None:
+            lines.append(f"{self.earlier_marked_rows:,} marked rows are as in the earlier release.")
         if self.floor > settings.alpha:
             lines.append(f"That is above alpha = {settings.alpha:g}: it can never say 'detected'.")
         if self.inputs_exchanged:
@@ -142,10 +146,11 @@ class Marker:
         budget = rows_at(settings.rate, len(rows))
         if self.options.extend is None:
             plan = self._deal(dealer, shuffled, budget, rng)
-            earlier = plan[:0]
+            earlier, kept = plan[:0], None
         else:
             earlier = versions.replay(key, ids, hashes)
             plan = versions.deal_new_rows(dealer, ids, hashes, candidates, budget - len(earlier))
+            kept = len(earlier) + int(np.isin(key.ledger.entries["marked"], hashes).sum())
         if tells.fixed:
             exchange_inputs(plan, key, groups, shuffled[: 20 * budget], rng)
 
@@ -154,7 +159,7 @@ class Marker:
         edits = rewrite(rows, whole, key, stamps, groups, ids, tells.mirrors)
         false = (whole["target"] != COVER) & (whole["target"] != groups[whole["source"]])
         key = key.model_copy(update={"ledger": self._ledger(key, plan, edits, ids, salt)})
-        return Marked(key, edits, len(rows), int(false.sum()), tells.fixed)
+        return Marked(key, edits, len(rows), int(false.sum()), tells.fixed, kept)
 
     def _deal(self, dealer: Dealer, order: Indices, budget: int, rng: np.random.Generator) -> Plan:
         key = dealer.key

@@ -126,7 +126,7 @@ def _read_sheet(text: str, path: Path) -> list[tuple[int, Any]]:
 
 def _cell(text: str) -> Any:
     with suppress(ValueError, RecursionError):
-        if isinstance(value := json.loads(text), list | dict | float):
+        if isinstance(value := json.loads(text), list | dict):
             return value
     return text if text.strip() else None
 

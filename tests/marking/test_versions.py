@@ -18,6 +18,7 @@ def test_old_rows_stay_as_released_and_new_ones_are_marked(make):
         second = extend(concatenate_datasets([old, whole.skip(800)]), first.key)
         assert data.changed_rows(first.dataset, second.dataset.take(800)) == []
         assert 45 <= len(data.changed_rows(whole.skip(800), second.dataset.skip(800))) <= 80
+        assert second.earlier_marked_rows == 80
         assert second.key.commitment == first.key.commitment
 
 
