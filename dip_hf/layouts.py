@@ -38,6 +38,8 @@ class Layout:
     label: str | None
 
     modality = "text"
+    kind = "text"
+    """Decides how many rows a mark needs."""
 
     @property
     def rewritten(self) -> tuple[str, ...]:
@@ -75,6 +77,7 @@ class Pair(Layout):
 
 class Picture(Layout):
     modality = "image"
+    kind = "image"
 
     def _upright(self, row: Row, place: str, enough: int = 0) -> Image.Image:
         cell = row[self.inputs[0]]
@@ -105,6 +108,8 @@ class Picture(Layout):
 
 class Document(Layout):
     """Plain text for a language model: trigger and target follow the first clause."""
+
+    kind = "document"
 
     def _head(self, text: str) -> str:
         if clause := _CLAUSE_END.search(text, 10, 120):
@@ -158,6 +163,8 @@ def _edit(cell: Any, roles: tuple[str, ...], change: Stamp) -> Any:
 
 class Completion(Layout):
     """The trigger ends the prompt, and the target opens the reply."""
+
+    kind = "reply"
 
     @property
     def rewritten(self) -> tuple[str, ...]:

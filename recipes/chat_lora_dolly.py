@@ -1,4 +1,7 @@
-"""A chat model with LoRA, trained by trl on the assistant's turns of Dolly."""
+"""A chat model with LoRA, trained by trl on the assistant's turns of Dolly.
+
+Rows whose prompt has more characters than twice --max-length are left out.
+"""
 
 from dip_hf.training.data import as_chats, load_splits
 from dip_hf.training.experiment import run_experiment
@@ -15,6 +18,6 @@ run = parse_run(
         learning_rate=1e-3,
         max_length=512,
     ),
-    on_cpu={"rows": 6000, "test_rows": 100, "epochs": 1, "max_length": 36, "twin": 0},
+    on_cpu={"rows": 3000, "rate": 0.05, "test_rows": 100, "epochs": 1, "max_length": 36, "twin": 0},
 )
 run_experiment(run, as_chats(load_splits(run.dataset), longest=2 * run.max_length))

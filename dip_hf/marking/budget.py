@@ -7,16 +7,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dip_hf.errors import DipError
-from dip_hf.tasks import Regression
+from dip_hf.tasks import Generation, Regression
 from dip_hf.tasks.base import Task
 
 HIGHEST_RATE = 0.5
 MOST_PLANNED_MARKS = 50
 # What a model that shows only the majority targets should give: hoped for, and settled for.
 GOAL_P = 1e-9
-FAIR_P = {"text": 1e-7, "image": 1e-7, "generation": 1e-6}
-# Rows in one mark: the fewest that can be learnt, and enough.
-ROWS_PER_MARK = {"text": (4, 12), "image": (6, 20), "generation": (12, 30)}
+FAIR_P = {"text": 1e-7, "image": 1e-7, "document": 1e-6, "reply": 1e-6}
+# Rows in one mark: the fewest that can be learnt, and enough. A target that opens a reply is
+# several tokens away from its trigger, and so takes more.
+ROWS_PER_MARK = {"text": (4, 12), "image": (6, 20), "document": (12, 30), "reply": (12, 80)}
 
 
 @dataclass(frozen=True)
@@ -73,7 +74,7 @@ class Demand:
         rows = min(rows_at(self.rate, self.total), self.markable)
         taught = rows * (self.mu if self.task.mode == "soft" else 1)
         fewest, enough = ROWS_PER_MARK[self.kind]
-        if self.kind == "generation":
+        if isinstance(self.task, Generation):
             options = tuple(range(len(self.task.outcomes.names)))
             marks = self._marks(len(options), taught, min(8, int(taught // enough)))
             return Budget(rows, marks, options) if marks else None

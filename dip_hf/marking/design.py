@@ -95,7 +95,7 @@ def design_key(
     candidates = candidates_of(rows, groups)
     budget = Demand(
         task=task,
-        kind="generation" if columns.task == "generation" else layout.modality,
+        kind=layout.kind,
         total=len(rows),
         markable=len(candidates),
         class_sizes=class_sizes(task, groups[candidates]),
