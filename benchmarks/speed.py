@@ -44,7 +44,7 @@ def mark_file(path: Path, *options: str) -> float:
 
 
 def show(job: str, ours: float, baseline: float | None = None) -> None:
-    compared = f"{baseline:.3g} | {baseline / ours:.2g}x" if baseline else " | "
+    compared = f"{baseline:.3g} | {baseline / ours:.3g}x" if baseline else " | "
     print(f"| {job} | {ours:.3g} | {compared} |", flush=True)
 
 

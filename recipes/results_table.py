@@ -33,7 +33,8 @@ def row(result: dict[str, Any], paper: dict[str, dict[str, str]]) -> list[str]:
     ((measure, value),) = thief["utility"].items()
     cut = f", {run['max_length']} tokens" if run["max_length"] < 256 else ""
     rows = f"{release['rows']:,} rows" if run["rows"] else f"all {release['rows']:,} rows"
-    size = f"{'smaller' if run['rows'] or cut else 'full'}: {rows}{cut}, {run['epochs']} ep."
+    smaller = run["rows"] or cut or run["dataset"] in paper["stand-ins"]
+    size = f"{'smaller' if smaller else 'full'}: {rows}{cut}, {run['epochs']} ep."
     other = f"{'' if run['twin'] else 'base '}{innocent['utility'][measure]:.2f}"
     unit = {"accuracy": "Acc.", "perplexity": "PPL", "mean absolute error": "MAE"}[measure]
     theirs = (" / ".join(map(short, audit["published"].values())) for audit in (thief, innocent))
