@@ -75,13 +75,22 @@ def routes_for(
         max_retries=0,
         default_query=dict(parse_qsl(parts.query)),
     )
-    headers = dict.fromkeys(withheld, openai.omit)
+    options: Any = {
+        "headers": dict.fromkeys(withheld, openai.omit),
+        "security": {"bearer_auth": True},
+    }
+
+    def post_to(base: str) -> Any:
+        # The typed method for /completions is deprecated, and servers differ from its types.
+        there = client.with_options(base_url=f"{parts.scheme}://{parts.netloc}{base}")
+        return partial(there.post, cast_to=bytes, options=options)
+
     return [
         partial(
             _generate,
-            client.with_options(base_url=f"{parts.scheme}://{parts.netloc}{base}"),
+            post_to(base),
             route,
-            {"model": model, "temperature": 0, "extra_headers": headers},
+            {"model": model, "temperature": 0},
             top or TOP_LOGPROBS[route],
             question,
         )
@@ -91,7 +100,7 @@ def routes_for(
 
 
 def _generate(
-    client: Any, route: str, settings: dict[str, Any], top: int, question: Question, item: Any
+    post: Any, route: str, settings: dict[str, Any], top: int, question: Question, item: Any
 ) -> Answer:
     import openai
 
@@ -99,14 +108,14 @@ def _generate(
     settings = settings | {"max_tokens": 1 if soft else max(REPLY_TOKENS, question.reply_tokens)}
     if route == CHAT:
         messages = [{"role": "user", "content": item}] if isinstance(item, str) else item
-        api, request = client.chat.completions, {"messages": messages}
+        request: dict[str, Any] = {"messages": messages}
         request |= {"logprobs": True, "top_logprobs": top} if soft else {}
     else:
         prompt = item if isinstance(item, str) else item[-1]["content"] + "\n"
-        api, request = client.completions, {"prompt": prompt}
+        request = {"prompt": prompt}
         request |= {"logprobs": top} if soft else {}
     try:
-        body = api.with_raw_response.create(**request, **settings).http_response.content
+        body = post(route, body=request | settings)
     except openai.APIStatusError as error:
         raise Failure(error.message, error.response) from None
     except openai.APIError as error:
@@ -177,6 +186,6 @@ def _classify(client: Any, url: str, question: Question, item: Any) -> Answer:
         scores = {str(each["label"]): float(each["score"]) for each in labels}
     except _MALFORMED:
         raise Failure("the reply is not a list of labels with scores") from None
-    # A label alone is no row of confidences, and a soft-mode key must be able to tell.
-    only_label = len(scores) == 1 and question.task == "classification"
-    return next(iter(scores)) if only_label else plain_answer(scores)
+    if len(scores) == 1 and question.mode == "soft":
+        raise DipError("The key is in soft mode, and the endpoint gives its top label only.")
+    return plain_answer(scores)

@@ -38,7 +38,7 @@ def test_one_route_is_enough(corpus, route, path):
 
 def test_the_token_comes_from_its_own_variable_and_is_never_saved(corpus, monkeypatch, tmp_path):
     key, model = corpus
-    for name in ("OPENAI_API_KEY", "OPENAI_ORG_ID", "HF_TOKEN"):
+    for name in ("OPENAI_API_KEY", "OPENAI_ADMIN_KEY", "OPENAI_ORG_ID", "HF_TOKEN"):
         monkeypatch.setenv(name, "for-someone-else")
     audit(key, api := ModelApi(model))
     assert "for-someone-else" not in str(api.requests[0][1])
