@@ -3,6 +3,8 @@
 import base64
 import json
 import math
+import os
+import re
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -68,7 +70,8 @@ def routes_for(
     order = (named,) if named else (CHAT, COMPLETIONS) if chatty else (COMPLETIONS, CHAT)
     bases = [path.removesuffix(named)] if named else [path] if path else ["/v1", ""]
     # The client would otherwise send the user's OpenAI account to any server.
-    withheld = ["OpenAI-Organization", "OpenAI-Project", *["Authorization"] * (not token)]
+    ambient = re.findall(r"^\s*([\w-]+)\s*:", os.environ.get("OPENAI_CUSTOM_HEADERS", ""), re.M)
+    withheld = dict.fromkeys(["OpenAI-Organization", "OpenAI-Project", *ambient], openai.omit)
     client = openai.OpenAI(
         api_key=token or "none",
         timeout=timeout,
@@ -76,7 +79,7 @@ def routes_for(
         default_query=dict(parse_qsl(parts.query)),
     )
     options: Any = {
-        "headers": dict.fromkeys(withheld, openai.omit),
+        "headers": withheld | {"Authorization": f"Bearer {token}" if token else openai.omit},
         "security": {"bearer_auth": True},
     }
 

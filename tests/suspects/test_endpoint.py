@@ -40,6 +40,7 @@ def test_the_token_comes_from_its_own_variable_and_is_never_saved(corpus, monkey
     key, model = corpus
     for name in ("OPENAI_API_KEY", "OPENAI_ADMIN_KEY", "OPENAI_ORG_ID", "HF_TOKEN"):
         monkeypatch.setenv(name, "for-someone-else")
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "X-Gateway: for-someone-else\nauthorization: x")
     audit(key, api := ModelApi(model))
     assert "for-someone-else" not in str(api.requests[0][1])
     assert "Authorization" not in api.requests[0][1]
