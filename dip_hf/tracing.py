@@ -66,11 +66,11 @@ def rows_of(source: "Source", key: Key) -> "Rows":
 
 def find_marked(rows: "Rows", key: Key) -> tuple[Any, Any]:
     """The ledger's entries whose marked input is among `rows`, and the row of each."""
+    from dip_hf.marking.rows import find_rows
+
     hashes, entries = rows.hashes(keyed.row_salt(key.secret.get_secret_value())), key.ledger.entries
-    found = np.flatnonzero(np.isin(hashes, entries["marked"]))
-    row_of = dict(zip(hashes[found].tolist(), found.tolist(), strict=True))
-    entries = entries[np.isin(entries["marked"], hashes[found])]
-    return entries, np.array([row_of[each] for each in entries["marked"].tolist()], np.int64)
+    places = find_rows(hashes, entries["marked"])
+    return entries[places >= 0], places[places >= 0]
 
 
 def _lead_in_file(buyer: str, key: Key, source: "Source", looks: int) -> Lead:

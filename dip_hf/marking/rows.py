@@ -17,7 +17,7 @@ from tqdm.auto import tqdm
 
 from dip_hf import images
 from dip_hf.image_files import can_encode_like
-from dip_hf.layouts import ASSISTANT, USER, Row, text_of
+from dip_hf.layouts import ASSISTANT, USER, Row, fields, text_of
 from dip_hf.marking.columns import Columns, is_text, plain_name
 from dip_hf.tasks.base import NO_GROUP, Task
 
@@ -91,9 +91,10 @@ class Rows:
         def before_reply(cell: Any) -> int:
             length = 0
             for message in cell or ():
-                if message.get("role", message.get("from")) in ASSISTANT:
+                role, content = fields(message)
+                if message.get(role) in ASSISTANT:
                     break
-                length += len(str(message.get("content", message.get("value"))))
+                length += len(str(message.get(content)))
             return length
 
         prompts = self.table[self.columns.inputs[0]]
@@ -159,6 +160,13 @@ def row_ids(hashes: NDArray[np.uint64]) -> NDArray[np.uint64]:
     ids = hashes.copy()
     ids[repeated] += turn.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
     return ids
+
+
+def find_rows(ids: NDArray[np.uint64], wanted: NDArray[np.uint64]) -> Indices:
+    """The row of each wanted id, or -1."""
+    rows = np.flatnonzero(np.isin(ids, wanted))
+    row_of = dict(zip(ids[rows].tolist(), rows.tolist(), strict=True))
+    return np.array([row_of.get(each, -1) for each in wanted.tolist()], np.int64)
 
 
 def _cells(column: pa.ChunkedArray, batch: int = _BATCH) -> Iterable[Any]:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from dip_hf.errors import DipError
 from dip_hf.key import Key
 from dip_hf.marking.plan import COVER, PLAN, Dealer, Plan, shares_of
-from dip_hf.marking.rows import Indices
+from dip_hf.marking.rows import Indices, find_rows
 
 # Below 1, so that chance rarely takes the marked rows past the rate.
 SPENT = 0.9
@@ -20,19 +20,12 @@ def is_low(ids: NDArray[np.uint64], rate: float) -> NDArray[np.bool_]:
     return ids < np.uint64(rate * SPENT * 2**64)
 
 
-def _find(ids: NDArray[np.uint64], wanted: NDArray[np.uint64]) -> Indices:
-    """The row of each wanted id, or -1."""
-    rows = np.flatnonzero(np.isin(ids, wanted))
-    row_of = dict(zip(ids[rows].tolist(), rows.tolist(), strict=True))
-    return np.array([row_of.get(each, -1) for each in wanted.tolist()], np.int64)
-
-
 def replay(key: Key, ids: NDArray[np.uint64], hashes: NDArray[np.uint64]) -> Plan:
     """The earlier edits, on those rows that do not carry them already."""
     entries = key.ledger.entries
     entries = entries[~np.isin(entries["marked"], hashes)]
     plan = np.zeros(len(entries), PLAN)
-    plan["row"], sources = _find(ids, entries["row"]), _find(ids, entries["source"])
+    plan["row"], sources = find_rows(ids, entries["row"]), find_rows(ids, entries["source"])
     if (sources[plan["row"] >= 0] < 0).any():
         raise DipError(
             "Marked rows of the earlier release swapped inputs with rows that this version lacks, "

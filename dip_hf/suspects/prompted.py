@@ -5,11 +5,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from dip_hf.errors import DipError
 from dip_hf.suspects.base import Question, Suspect
-from dip_hf.tasks.base import Answer, ClassMap
+from dip_hf.tasks.base import Answer, ClassMap, token_chances
 
 REPLY_TOKENS = 24
 _FIELD = re.compile(r"\{(text|text_pair|classes)\}")
@@ -61,15 +59,13 @@ class ReplyParser:
         return self.names.get(_spoken(re.split(r"[.\n]", reply.strip())[0]))
 
     def _from_next_token(self, tokens: dict[str, float]) -> Answer:
-        logarithms = min(tokens.values()) < 0
         chances: dict[str, float] = {}
-        for token, value in tokens.items():
+        for token, chance in token_chances(tokens).items():
             start = _spoken(token)
             owners = [
                 name for spoken, name in self.names.items() if start and spoken.startswith(start)
             ]
             if len(owners) == 1:
-                chance = float(np.exp(min(value, 0.0))) if logarithms else value
                 chances[owners[0]] = chances.get(owners[0], 0.0) + chance
         total = sum(chances.values())
         return {name: chance / total for name, chance in chances.items()} if total else None

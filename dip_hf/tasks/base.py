@@ -122,3 +122,10 @@ def as_probabilities(values: Sequence[float]) -> NDArray[np.float64]:
         row = np.exp(row - row.max())
         return row / row.sum()
     return row
+
+
+def token_chances(tokens: dict[str, float]) -> dict[str, float]:
+    """Next-token probabilities as they are; log-probabilities raised to probabilities."""
+    if min(tokens.values()) >= 0:
+        return tokens
+    return {token: float(np.exp(min(value, 0.0))) for token, value in tokens.items()}

@@ -9,7 +9,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from dip_hf.errors import DipError
-from dip_hf.tasks.base import NO_GROUP, Answer, ClassMap, Outcomes, Task
+from dip_hf.tasks.base import NO_GROUP, Answer, ClassMap, Outcomes, Task, token_chances
 from dip_hf.words import target_words, words_in
 
 WORDS_READ = 40
@@ -53,9 +53,7 @@ class Generation(Task):
         row[found[:1]] = 1
 
     def _read_next_token(self, tokens: dict[str, float], row: NDArray[np.float64]) -> None:
-        logarithms = min(tokens.values()) < 0
-        for token, value in tokens.items():
-            chance = np.exp(min(value, 0.0)) if logarithms else value
+        for token, chance in token_chances(tokens).items():
             start = token.strip().lower()
             if start in self._index:
                 row[self._index[start]] += chance
