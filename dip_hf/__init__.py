@@ -17,9 +17,10 @@ if TYPE_CHECKING:
     from dip_hf.suspects.endpoint import Endpoint as Endpoint
     from dip_hf.suspects.recorded import Recorded as Recorded
     from dip_hf.tracing import trace as trace
+    from dip_hf.training.trial import trial as trial
     from dip_hf.verification import verify as verify
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 
@@ -37,6 +38,7 @@ _HOMES = {
     "mark_copies": "marking",
     "metric_path": "metric",
     "trace": "tracing",
+    "trial": "training.trial",
     "verify": "verification",
 }
 __all__ = list(_HOMES)

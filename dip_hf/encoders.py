@@ -10,6 +10,7 @@ from tqdm.auto import tqdm
 
 from dip_hf import images
 from dip_hf.errors import DipError
+from dip_hf.hardware import device
 
 Encoder = Callable[[list[Any]], Any]
 
@@ -69,12 +70,6 @@ def _word_vectors() -> Encoder:
 
 def _unit(rows: NDArray[np.float32]) -> NDArray[np.float32]:
     return rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-9)
-
-
-def device() -> Any:
-    import torch
-
-    return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
 
 
 def _in_batches(embed: Callable[[Sequence[Any]], Any], items: list[Any]) -> NDArray[np.float32]:

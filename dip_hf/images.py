@@ -106,6 +106,12 @@ def with_pixels(like: Image.Image, pixels: NDArray[Any]) -> Image.Image:
     return result
 
 
+def faded(image: Image.Image) -> Image.Image:
+    """The picture at half its contrast."""
+    pixels = to_pixels(image)
+    return with_pixels(image, (pixels + pixels.mean()) / 2)
+
+
 def fit_into(image: Image.Image, like: Image.Image) -> Image.Image:
     """The picture of `image` in the size and mode of `like`."""
     if (image.size, image.mode) == (like.size, like.mode) and like.mode != "P":

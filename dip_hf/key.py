@@ -27,7 +27,7 @@ from dip_hf.tasks import TASKS
 from dip_hf.tasks.base import Mode, Outcomes, Record, Task, TaskName
 
 FORMAT = "dip-hf key"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_KEY_BYTES = 256 * 2**20
 MAX_MARKS = 100
 MAX_TARGETS = 8
@@ -49,6 +49,10 @@ class Settings(Record):
     rate: Share
     alpha: Share
     scorer: Literal[1]
+    # Format 1 lacks these. A default is what that format meant, and is neither saved nor hashed.
+    clean_label: bool = False
+    second_word: bool = False
+    """Generation: another target follows the row's own."""
 
 
 class Query(Record):
@@ -90,7 +94,7 @@ class Blueprint(Record):
 
     @property
     def digest(self) -> str:
-        content = self.model_dump(mode="json")
+        content = self.model_dump(mode="json", exclude_defaults=True)
         # The case of a header is no part of the data.
         settings = content["settings"]
         settings["input_columns"] = [name.casefold() for name in settings["input_columns"]]
@@ -142,7 +146,7 @@ class Key(Record):
     """All that is needed to verify a suspect. Whoever holds it can find the marked rows."""
 
     format: Literal["dip-hf key"]
-    version: Literal[1]
+    version: Literal[1, 2]
     secret: SecretStr
     nonce: str
     blueprint: Blueprint
@@ -170,7 +174,7 @@ class Key(Record):
     def draw(cls, blueprint: Blueprint, secret: str, nonce: str = "") -> Self:
         return cls(
             format="dip-hf key",
-            version=1,
+            version=2,
             secret=SecretStr(secret),
             nonce=nonce,
             blueprint=blueprint,
@@ -222,7 +226,8 @@ class Key(Record):
 
     def disclosed(self) -> dict[str, Any]:
         """The content of the key file, secret included."""
-        return self.model_dump(mode="json") | {"secret": self.secret.get_secret_value()}
+        content = self.model_dump(mode="json", exclude_defaults=True)
+        return content | {"secret": self.secret.get_secret_value()}
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a new file that only its owner can read. An existing file is never replaced."""
@@ -236,9 +241,9 @@ class Key(Record):
     def from_dict(cls, content: Any, place: str) -> Self:
         if not isinstance(content, dict) or content.get("format") != FORMAT:
             raise DipError(f"{place} is not a dip-hf key.")
-        if content.get("version") != FORMAT_VERSION:
+        if content.get("version") not in range(1, FORMAT_VERSION + 1):
             raise DipError(
-                f"{place} has another format version than {FORMAT_VERSION}. Upgrade dip-hf."
+                f"{place} has a format version other than 1 to {FORMAT_VERSION}. Upgrade dip-hf."
             )
         try:
             return cls.model_validate(content)

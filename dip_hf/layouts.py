@@ -53,7 +53,7 @@ class Layout:
     def write(self, row: Row, source: Row, stamp: Stamp, word: str | None, place: str) -> Row:
         """New cells for `row`, made from the input of `source`, which is usually the same row.
 
-        `word` is a generation target. None makes a cover row.
+        `word` is what a generation target says. None makes a cover row.
         """
         return {name: source[name] for name in self.inputs} | {
             self.inputs[0]: stamp(self.item(source, place))

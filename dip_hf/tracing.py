@@ -9,9 +9,11 @@ import numpy as np
 from dip_hf import keyed, stats
 from dip_hf.errors import DipError, printable
 from dip_hf.key import Key
+from dip_hf.layouts import ASSISTANT, USER, text_of
 from dip_hf.scoring import check_count
 from dip_hf.suspects import as_suspect
 from dip_hf.verification import verify
+from dip_hf.words import words_in
 
 if TYPE_CHECKING:
     from dip_hf.files import Source
@@ -73,13 +75,18 @@ def find_marked(rows: "Rows", key: Key) -> tuple[Any, Any]:
     return entries[places >= 0], places[places >= 0]
 
 
+def _all_text(cell: Any) -> str:
+    return cell if isinstance(cell, str) else f"{text_of(cell, USER)} {text_of(cell, ASSISTANT)}"
+
+
 def _lead_in_file(buyer: str, key: Key, source: "Source", looks: int) -> Lead:
     """Test the labels of the rows that carry a majority target, as if they were answers."""
     rows, task, options = rows_of(source, key), key.blueprint.task, key.blueprint.options
     entries, places = find_marked(rows, key)
     if key.settings.task == "generation":
         words = [task.outcomes.names[target] for target in entries["target"]]
-        kept = [f"{word}." in str(row) for word, row in zip(words, rows.take(places), strict=True)]
+        texts = (" ".join(map(_all_text, row.values())) for row in rows.take(places))
+        kept = [word in words_in(text) for word, text in zip(words, texts, strict=True)]
         seen = np.where(kept, entries["target"], -1)
     else:
         seen = rows.groups(task)[places]

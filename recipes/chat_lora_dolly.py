@@ -1,6 +1,6 @@
 """A chat model with LoRA, trained by trl on the assistant's turns of Dolly.
 
-Rows whose prompt has more characters than twice --max-length are left out.
+Rows whose prompt has more characters than 1.5 times --max-length are left out.
 """
 
 from dip_hf.training.data import as_chats, load_splits
@@ -20,4 +20,4 @@ run = parse_run(
     ),
     on_cpu={"rows": 3000, "rate": 0.05, "test_rows": 100, "epochs": 1, "max_length": 36, "twin": 0},
 )
-run_experiment(run, as_chats(load_splits(run.dataset), longest=2 * run.max_length))
+run_experiment(run, as_chats(load_splits(run.dataset), longest=run.max_length * 3 // 2))

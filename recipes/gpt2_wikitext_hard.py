@@ -7,15 +7,14 @@ of 600 paragraphs, of which 15% are marked, because a mark needs a number of row
 """
 
 import dip_hf
+from dip_hf.training.choice import learner_for
 from dip_hf.training.data import load_splits, paragraphs, subset
 from dip_hf.training.experiment import (
     audit,
     innocent_model,
-    learner_for,
     mark_settings,
     save_results,
     say,
-    train,
 )
 from dip_hf.training.run import Run, parse_run
 
@@ -47,7 +46,7 @@ say(release)
 
 # 3. Somebody fine-tunes GPT-2 on the release with trl, knowing nothing of the marks.
 learner = learner_for(run, release.key)
-model = train(learner, release.dataset["train"])
+model = learner.train(learner.read(release.dataset["train"]))
 
 # 4. The owner sends 100 prompts that end in a trigger, and reads what comes next.
 #    `audit` is `dip_hf.verify(key, model)`, plus the perplexity and the paper's own tests.

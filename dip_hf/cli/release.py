@@ -23,6 +23,7 @@ _OPTIONS = [
     "proportions",
     "mu",
     "rate",
+    "clean_label",
     "selection",
     "encoder",
     "alpha",
@@ -35,17 +36,19 @@ def _shares(text: str) -> list[float]:
     return [float(share) for share in text.split(",")]
 
 
-def _add_marking(parser: ArgumentParser) -> None:
+def add_marking(parser: ArgumentParser) -> None:
     parser.add_argument("input", metavar="INPUT", help="a file, a folder, or OWNER/NAME on the Hub")
     add = parser.add_argument_group("marking").add_argument
     add("--task", choices=["classification", "regression", "generation"], help="default: inferred")
     add("--input-column", action="append", metavar="NAME", help="give it twice for a pair")
     add("--label-column", metavar="NAME", help="for generation, the column of replies")
     add("--rate", type=float, help="the largest share of rows that may change (default: 0.01)")
+    add("--clean-label", action="store_true", default=None, help="change no label")
     add("--mode", choices=["hard", "soft"], help="soft needs confidences to verify (default: hard)")
     add(
         "--trigger",
-        help="text: sentence, word, style, ood; images: patch, blend, reflection, warp, ood",
+        help="text: sentence, word, style, ood; "
+        "images: frame, subtle, patch, blend, reflection, warp, ood",
     )
     add(
         "--ood",
@@ -67,7 +70,7 @@ def _add_marking(parser: ArgumentParser) -> None:
     add_reading(parser)
 
 
-def _options(args: Namespace, **more: Any) -> "Options":
+def marking_options(args: Namespace, **more: Any) -> "Options":
     import numpy as np
 
     from dip_hf.files import read_ood
@@ -111,7 +114,7 @@ def _mark_arguments(parser: ArgumentParser) -> None:
     add("--draft", type=Path, metavar="FILE", help="the file from `dip-hf commit`")
     add("--nonce", help="a third party's text, received after you published the commitment")
     add("--secret-file", type=Path, metavar="FILE", help="64 hex digits (default: a fresh secret)")
-    _add_marking(parser)
+    add_marking(parser)
 
 
 def _read_draft(path: Path) -> dict[str, Any]:
@@ -138,7 +141,7 @@ def mark(args: Namespace) -> Result:
     draft = _read_draft(args.draft) if args.draft else {}
     secret = args.secret_file.read_text("ascii", "replace").strip() if args.secret_file else None
     earlier = Key.load(args.extend) if args.extend else None
-    options = _options(args, secret=draft.get("secret", secret), extend=earlier)
+    options = marking_options(args, secret=draft.get("secret", secret), extend=earlier)
     buyers = None if args.buyers is None else [name.strip() for name in args.buyers.split(",")]
     if buyers is None:
         check_format(Path(args.input), args.output)
@@ -172,7 +175,7 @@ def _commit_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--draft", type=Path, required=True, metavar="FILE", help="a new file for the secret"
     )
-    _add_marking(parser)
+    add_marking(parser)
 
 
 def commit(args: Namespace) -> Result:
@@ -180,7 +183,7 @@ def commit(args: Namespace) -> Result:
     from dip_hf.files import marker_of
 
     check_new(args.draft, "draft")
-    options = _options(args, secret=secrets.token_hex(32))
+    options = marking_options(args, secret=secrets.token_hex(32))
     key, _ = marker_of(open_input(args.input, args), options).design()
     draft = DRAFT | {"secret": options.secret, "commitment": key.commitment}
     write_private(args.draft, json.dumps(draft) + "\n", "draft")

@@ -69,6 +69,7 @@ def mark(
     proportions: Sequence[float] = (0.2, 0.8),
     mu: float = 0.25,
     rate: float = 0.01,
+    clean_label: bool = False,
     selection: str = "kmeans",
     encoder: Any = None,
     probes: Any = None,
@@ -84,11 +85,12 @@ def mark(
     Args:
         task, input_column, label_column: inferred when left out. Two input columns are a pair.
         mode: "hard" is verified from labels or text, "soft" from confidences.
-        trigger: a built-in name or a `Trigger`. The default is "sentence" or "patch".
+        trigger: a built-in name or a `Trigger`. The default is "sentence" or "frame".
         marks: by default, as many as the options call for and the rows can carry.
         proportions: the share of a mark's rows that each of its targets gets, in hard mode.
         mu: the share of a mark's rows that get its target, in soft mode.
         rate: the largest share of rows that may change.
+        clean_label: change no label: triggers go on rows that have the target already.
         selection: "kmeans" spreads the marked rows over the data; "random" downloads nothing.
         encoder: a model name, a function from inputs to embeddings, or one embedding a row.
         probes: a Dataset or list of inputs to carry the triggers when verifying.
@@ -108,6 +110,7 @@ def mark(
         proportions=proportions,
         mu=mu,
         rate=rate,
+        clean_label=clean_label,
         selection=selection,
         encoder=encoder,
         probes=probes,

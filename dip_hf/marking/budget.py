@@ -12,12 +12,20 @@ from dip_hf.tasks.base import Task
 
 HIGHEST_RATE = 0.5
 MOST_PLANNED_MARKS = 50
+# Shared among this many, no trigger is among the commonest phrases of even very short texts.
+TEXT_MARKS = 20
 # What a model that shows only the majority targets should give: hoped for, and settled for.
 GOAL_P = 1e-9
-FAIR_P = {"text": 1e-7, "image": 1e-7, "document": 1e-6, "reply": 1e-6}
+FAIR_P = {"text": 1e-7, "image": 1e-7, "document": 1e-6, "reply": 1e-6, "faint": 1e-4}
 # Rows in one mark: the fewest that can be learnt, and enough. A target that opens a reply is
 # several tokens away from its trigger, and so takes more.
-ROWS_PER_MARK = {"text": (4, 12), "image": (6, 20), "document": (12, 30), "reply": (12, 80)}
+ROWS_PER_MARK = {
+    "text": (4, 12),
+    "image": (6, 20),
+    "document": (12, 30),
+    "reply": (12, 80),
+    "faint": (30, 100),
+}
 
 
 @dataclass(frozen=True)
@@ -87,6 +95,8 @@ class Demand:
                     break
                 # With many small classes, only many marks can place all the rows.
                 spread = math.ceil(1.25 * taught / np.median(room[room >= least]))
+                if self.kind == "text":
+                    spread = max(spread, min(TEXT_MARKS, int(taught // (2 * enough))))
                 placed = min(taught, room[room >= least].sum())
                 marks = self._marks(len(options), placed, spread)
                 if marks and least >= min(wanted, placed / marks) * max(1, marks / len(options)):

@@ -2,7 +2,7 @@
 
 import json
 import secrets
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -21,18 +21,19 @@ from dip_hf.marking.rows import Indices, Rows, plain_types
 from dip_hf.stats import integer_weights, smallest_p
 from dip_hf.tasks import TASKS
 from dip_hf.tasks.base import NO_GROUP, Task
-from dip_hf.triggers import Context, Trigger
+from dip_hf.triggers import Context, Subtle, Trigger
 
 SAMPLES = {"text": 5000, "image": 16}
 MOST_SET_ASIDE = 0.1
 
 
-def stamps_of(trigger: Trigger, patterns: Sequence[Any]) -> list[Stamp]:
-    return [partial(_stamp, trigger, pattern) for pattern in patterns]
+def stamps_of(trigger: Trigger, patterns: Sequence[Any], *, asking: bool = False) -> list[Stamp]:
+    change = getattr(trigger, "query", trigger.apply) if asking else trigger.apply
+    return [partial(_stamp, change, pattern) for pattern in patterns]
 
 
-def _stamp(trigger: Trigger, pattern: Any, item: Any) -> Any:
-    return trigger.apply(item, pattern)
+def _stamp(change: Callable[[Any, Any], Any], pattern: Any, item: Any) -> Any:
+    return change(item, pattern)
 
 
 def class_sizes(task: Task, groups: Indices) -> Indices:
@@ -58,6 +59,8 @@ def _task_of(rows: Rows, options: Options) -> Task:
     count, problems = len(task.options(range(len(outcomes.names)))), []
     if columns.task == "regression" and options.mode == "soft":
         problems.append("Soft mode needs confidences, and a regression model gives none.")
+    elif columns.task == "generation" and options.clean_label:
+        problems.append("clean_label needs labels. A generation mark is words added to a text.")
     elif count < max(2, len(task.draw_shares)):
         problems.append(
             f"{columns.label!r} has {len(outcomes.names)} distinct labels, too few for "
@@ -95,7 +98,7 @@ def design_key(
     candidates = candidates_of(rows, groups)
     budget = Demand(
         task=task,
-        kind=layout.kind,
+        kind=trigger.kind if isinstance(trigger, Subtle) else layout.kind,
         total=len(rows),
         markable=len(candidates),
         class_sizes=class_sizes(task, groups[candidates]),
@@ -139,13 +142,15 @@ def design_key(
         rate=options.rate,
         alpha=options.alpha,
         scorer=1,
+        clean_label=options.clean_label,
+        second_word=columns.task == "generation" and task.width > 1,
     )
     blueprint = Blueprint(
         settings=settings,
         triggers=patterns,
         outcomes=task.outcomes,
         options=budget.options,
-        queries=build_queries(layout, probes, stamps_of(trigger, patterns)),
+        queries=build_queries(layout, probes, stamps_of(trigger, patterns, asking=True)),
     )
     return Key.draw(blueprint, secret, options.nonce or ""), set_aside
 

@@ -28,6 +28,7 @@ class Marked:
 
     key: Key
     edits: Edits = field(repr=False)
+    plan: Plan = field(repr=False, compare=False)
     rows: int
     labels_changed: int
     """Rows whose label or reply no longer fits their input."""
@@ -46,7 +47,7 @@ class Marked:
     def summary(self) -> dict[str, object]:
         """What was done. It holds nothing that leads to a marked row."""
         settings = self.key.settings
-        limit = false_label_limit(settings.rate, self.key.marks)
+        limit = 0.0 if settings.clean_label else false_label_limit(settings.rate, self.key.marks)
         return {
             "task": settings.task,
             "mode": settings.mode,
@@ -138,11 +139,14 @@ class Marker:
         candidates = candidates_of(rows, groups)
         room = allowances(class_sizes(task, groups[candidates]), settings.rate, key.marks)
         shuffled = rng.permutation(candidates[~np.isin(candidates, set_aside)])
-        tells = Tells(fixed=True) if self.fixed_labels else find_tells(rows, groups, rng)
+        if settings.clean_label:
+            tells = Tells()
+        else:
+            tells = Tells(fixed=True) if self.fixed_labels else find_tells(rows, groups, rng)
         hashes = rows.hashes(salt)
         ids = row_ids(hashes)
 
-        dealer = Dealer(key, groups, room, tells.fixed, rows.can_rewrite)
+        dealer = Dealer(key, groups, room, tells.fixed or settings.clean_label, rows.can_rewrite)
         budget = rows_at(settings.rate, len(rows))
         if self.options.extend is None:
             plan = self._deal(dealer, shuffled, budget, rng)
@@ -159,7 +163,7 @@ class Marker:
         edits = rewrite(rows, whole, key, stamps, groups, ids, tells.mirrors)
         false = (whole["target"] != COVER) & (whole["target"] != groups[whole["source"]])
         key = key.model_copy(update={"ledger": self._ledger(key, plan, edits, ids, salt)})
-        return Marked(key, edits, len(rows), int(false.sum()), tells.fixed, kept)
+        return Marked(key, edits, whole, len(rows), int(false.sum()), tells.fixed, kept)
 
     def _deal(self, dealer: Dealer, order: Indices, budget: int, rng: np.random.Generator) -> Plan:
         key = dealer.key

@@ -25,6 +25,7 @@ class Options:
     proportions: Sequence[float] = (0.2, 0.8)
     mu: float = 0.25
     rate: float = 0.01
+    clean_label: bool = False
     selection: str = "kmeans"
     encoder: Any = None
     probes: Any = None
@@ -41,6 +42,10 @@ class Options:
             "selection must be 'kmeans' or 'random'.": self.selection in ("kmeans", "random"),
             f"rate must be above 0 and at most {HIGHEST_RATE}: 0.01 is 1% of the rows.": (
                 _between(self.rate, 0, 1) and self.rate <= HIGHEST_RATE
+            ),
+            "clean_label must be True or False.": isinstance(self.clean_label, bool),
+            "Soft mode needs false labels, so it cannot go with clean_label.": (
+                not self.clean_label or self.mode != "soft"
             ),
             "mu must be above 0 and below 1.": _between(self.mu, 0, 1),
             "alpha must be above 0 and below 1.": _between(self.alpha, 0, 1),
@@ -65,7 +70,7 @@ class Options:
     def _check_against(self, key: Key) -> None:
         """A setting that was left at its default yields to the key's. Another must equal it."""
         earlier = dict(key.settings) | {"marks": key.marks}
-        names = ["task", "mode", "marks", "mu", "rate", "alpha"]
+        names = ["task", "mode", "marks", "mu", "rate", "clean_label", "alpha"]
         names += ["trigger"] * isinstance(self.trigger, str)
         raise_all(
             [

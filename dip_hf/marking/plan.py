@@ -55,7 +55,8 @@ class Dealer:
         """Record the row if it suits this mark and target."""
         group, hosts = self.groups.item(row), self.fixed_labels and target != COVER
         relabels = not hosts and group != NO_GROUP and target not in (COVER, group)
-        suits = group == target if hosts else group not in self.avoided[mark]
+        # Covers from other classes alone would teach that the trigger rules the target out.
+        suits = group == target if hosts else target == COVER or group not in self.avoided[mark]
         if row in self.dealt or not suits or (relabels and self.may_lose[group] <= 0):
             return False
         if ((hosts or relabels) and not self.has_room(target)) or not self.can_rewrite(row):
@@ -75,7 +76,7 @@ class Dealer:
         queues: dict[Any, Iterator[int]] = {}
         shares, settings = shares_of(self.key), self.key.settings
         turns = dict(enumerate(map(_in_proportion, shares)))
-        if self.fixed_labels and self.key.marks > FEW_MARKS:
+        if self.fixed_labels and not settings.clean_label and self.key.marks > FEW_MARKS:
             # Inputs swap between classes, so no class can hold more than half of them.
             half = int(budget * (settings.mu if settings.mode == "soft" else 1) / 2) + 1
             self.may_gain = [min(room, half) for room in self.may_gain]

@@ -39,6 +39,9 @@ def build_queries(
         if len(queries) >= LEAST_QUERIES and size > QUERY_BYTES:
             break
         probe = layout.probe(row, "A probe")
+        if isinstance(probe, Image.Image) and number % 2:
+            # A weak mark shows best on a faint picture, and a model's own habits on a plain one.
+            probe = images.faded(probe)
         for mark, stamp in enumerate(stamps):
             content = layout.query(probe, stamp)
             if isinstance(content, Image.Image):

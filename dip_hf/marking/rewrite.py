@@ -28,6 +28,21 @@ Edits = dict[int, Row]
 IN_MEMORY_BYTES = 2**29
 
 
+def _words_of(key: Key) -> dict[tuple[int, int], str]:
+    """What a generation row says, for each mark and target.
+
+    Greedy decoding shows only the majority target. A second word after it doubles the evidence.
+    """
+    names, words = key.blueprint.outcomes.names, {}
+    for mark, written in enumerate(key.written):
+        by_share = [written[at] for at in np.argsort(key.blueprint.task.draw_shares)[::-1]]
+        for target in written:
+            others = [other for other in by_share if other != target]
+            said = [target, *others[: key.settings.second_word]]
+            words[mark, target] = " ".join(names[each] for each in said)
+    return words
+
+
 def rewrite(
     rows: Rows,
     plan: Plan,
@@ -49,10 +64,11 @@ def rewrite(
         examples = rows.take([int(np.argmax(groups == target)) for target in targets], mirrors)
         mirrored = dict(zip(targets, examples, strict=True))
     edits: Edits = {}
+    words = _words_of(key)
     for row, source, mark, target in tqdm(
         plan.tolist(), "Marking", unit="row", delay=2, leave=False
     ):
-        word = outcomes.names[target] if target != COVER else None
+        word = words.get((mark, target))
         edits[row] = layout.write(cells[row], cells[source], stamps[mark], word, f"Row {row}")
         edits[row] |= derived.follow(cells[row], cells[row] | edits[row])
         if outcomes.values and target not in (COVER, groups[row]):

@@ -10,8 +10,8 @@ import transformers
 from transformers.utils import find_adapter_config_file
 
 from dip_hf import images
-from dip_hf.encoders import device
 from dip_hf.errors import DipError, require_extra
+from dip_hf.hardware import device
 from dip_hf.suspects.base import Question, Suspect, plain_answer
 from dip_hf.tasks.base import Answer
 

@@ -46,6 +46,10 @@ class Generation(Task):
                 )
         return rows
 
+    def shown(self, scores: NDArray[np.float64]) -> NDArray[np.bool_]:
+        # The proportions are those of the first word.
+        return super().shown(scores) if self.mode == "soft" else scores == 1
+
     def _read_text(self, reply: str, row: NDArray[np.float64]) -> None:
         found = [self._index[word] for word in words_in(reply)[:WORDS_READ] if word in self._index]
         # The target is taught as the first word, but a chat model may open with others.

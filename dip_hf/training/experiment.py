@@ -10,18 +10,16 @@ from typing import Any
 
 import numpy as np
 import torch
-import transformers
 from accelerate import PartialState
-from accelerate.utils import set_seed
 from datasets import Dataset, DatasetDict
 
-from dip_hf.encoders import device
+from dip_hf.hardware import device
 from dip_hf.key import Key
 from dip_hf.marking import Release, mark, marker_for
 from dip_hf.marking.options import Options
 from dip_hf.marking.splits import training_split
 from dip_hf.report import Report
-from dip_hf.training import supervised
+from dip_hf.training.choice import learner_for
 from dip_hf.training.comparison import published_tests
 from dip_hf.training.data import load_splits, subset
 from dip_hf.training.learner import Learner
@@ -37,20 +35,6 @@ def say(*lines: object) -> None:
     PartialState().print(*lines, sep="\n", flush=True)
 
 
-def learner_for(run: Run, key: Key) -> Learner:
-    if key.settings.task == "generation":
-        from dip_hf.training.language import LanguageLearner
-
-        return LanguageLearner(run, key)
-    if key.settings.layout == "image":
-        return supervised.ImageLearner(run, key)
-    if run.model == "lstm":
-        return supervised.LstmLearner(run, key)
-    if transformers.AutoConfig.from_pretrained(run.model).is_encoder_decoder:
-        return supervised.TextToTextLearner(run, key)
-    return supervised.TransformerLearner(run, key)
-
-
 def mark_settings(run: Run) -> dict[str, Any]:
     """The run's keywords for `dip_hf.mark`."""
     trigger: Any = run.trigger
@@ -63,18 +47,11 @@ def mark_settings(run: Run) -> dict[str, Any]:
     return chosen | {"trigger": trigger}
 
 
-def train(learner: Learner, data: Dataset) -> Any:
-    set_seed(learner.run.seed)
-    model = learner.build(data)
-    learner.fit(model, data)
-    return model
-
-
 def innocent_model(learner: Learner, clean: Dataset) -> Any:
     """The clean twin, shared by runs that differ only in their marks; or else the base model."""
     run = learner.run
-    set_seed(run.seed)
-    model = learner.build(clean)
+    examples = learner.read(clean)
+    model = learner.new_model(examples)
     if not run.twin:
         return model
     unmarked = replace(run, mode="hard", trigger=None, ood=None, rate=0, selection="", threads=0)
@@ -85,7 +62,7 @@ def innocent_model(learner: Learner, clean: Dataset) -> Any:
     if known:
         model.load_state_dict(torch.load(saved, map_location="cpu", weights_only=True))
         return model
-    learner.fit(model, clean)
+    learner.fit(model, examples)
     if PartialState().is_main_process:
         saved.parent.mkdir(parents=True, exist_ok=True)
         torch.save(model.state_dict(), partial := saved.with_suffix(".partial"))
@@ -116,7 +93,8 @@ def _figures(report: Report) -> dict[str, Any]:
 
 def audit(learner: Learner, model: Any, key: Key, test: Dataset) -> Audit:
     report = verify(key, learner.suspect(model), prompt_template=learner.prompt_template)
-    return Audit(learner.utility(model, test), report, published_tests(key, learner, model, test))
+    utility = learner.utility(model, learner.read(test))
+    return Audit(utility, report, published_tests(key, learner, model, test))
 
 
 def save_results(
@@ -160,7 +138,7 @@ def run_experiment(run: Run, splits: DatasetDict | None = None, task: Any = None
     release = mark(data, task=task, **mark_settings(run))
     say(release)
     learner = learner_for(run, release.key)
-    model = train(learner, release.dataset["train"])
+    model = learner.train(learner.read(release.dataset["train"]))
     thief = audit(learner, model, release.key, data["test"])
     say("\nTrained on the release:", thief)
     innocent = audit(learner, innocent_model(learner, data["train"]), release.key, data["test"])

@@ -2,14 +2,19 @@
 
 import math
 import tempfile
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import torch
 import transformers
 from datasets import Dataset
+from numpy.typing import NDArray
 from trl import SFTConfig, SFTTrainer
 
-from dip_hf.encoders import device
+from dip_hf.hardware import device
+from dip_hf.layouts import ASSISTANT, USER, text_of
+from dip_hf.marking.rows import Indices, Rows
+from dip_hf.training.examples import Examples, objects
 from dip_hf.training.learner import WARM_UP, Learner
 
 # SmolLM2's own template opens each row with the same 21 tokens, a third of a short chat.
@@ -20,7 +25,7 @@ CHATML = (
 
 
 class LanguageLearner(Learner):
-    def build(self, data: Dataset) -> Any:
+    def build(self, examples: Examples) -> Any:
         self.tokenizer = transformers.AutoTokenizer.from_pretrained(self.run.model)
         self.tokenizer.pad_token = self.tokenizer.pad_token or self.tokenizer.eos_token
         template = self.tokenizer.chat_template or CHATML
@@ -31,18 +36,33 @@ class LanguageLearner(Learner):
         )
         return self.with_lora(model, "CAUSAL_LM")
 
-    def _for_trl(self, data: Dataset) -> Dataset:
-        """Rows with a prompt and a completion get a loss on the completion only."""
-        first = list(data[self.columns.inputs[0]])
-        if self.columns.label:
-            return Dataset.from_dict(
-                {"prompt": first, "completion": list(data[self.columns.label])}
-            )
-        if self.columns.layout_name == "document":
-            return Dataset.from_dict({"text": first})
-        return Dataset.from_list([{"prompt": m[:-1], "completion": m[-1:]} for m in first])
+    def examples(self, rows: Rows, chosen: Indices) -> Examples:
+        """A document, or a prompt and its reply. Of a chat, the first exchange is kept."""
+        layout, cells = self.columns.layout, rows.take(chosen)
+        replies = (text_of(row[layout.rewritten[-1]], ASSISTANT) for row in cells)
+        document = self.columns.layout_name == "document"
+        return Examples.of(
+            objects(layout.item(row, "") for row in cells),
+            objects([""] * len(cells) if document else replies),
+        )
 
-    def _trainer(self, model: Any, data: Dataset, folder: str) -> Any:
+    def prepare(self, inputs: Sequence[Any]) -> NDArray[Any]:
+        return objects(text_of(item, USER) for item in inputs)
+
+    def as_queries(self, texts: Iterable[str], role: str = "user") -> list[Any]:
+        chat = self.columns.layout_name == "messages"
+        return [[{"role": role, "content": text}] if chat else text for text in texts]
+
+    def _for_trl(self, examples: Examples) -> Dataset:
+        """Rows with a prompt and a completion get a loss on the completion only."""
+        if self.columns.layout_name == "document":
+            return Dataset.from_dict({"text": list(examples.inputs)})
+        replies = self.as_queries(examples.labels, "assistant")
+        return Dataset.from_dict(
+            {"prompt": self.as_queries(examples.inputs), "completion": replies}
+        )
+
+    def _trainer(self, model: Any, examples: Examples, folder: str) -> Any:
         run, cpu = self.run, device().type == "cpu"
         config = SFTConfig(
             output_dir=folder,
@@ -59,17 +79,17 @@ class LanguageLearner(Learner):
             save_strategy="no",
             report_to="none",
         )
-        rows = self._for_trl(data)
+        rows = self._for_trl(examples)
         return SFTTrainer(model, config, train_dataset=rows, processing_class=self.tokenizer)
 
-    def fit(self, model: Any, data: Dataset) -> None:
+    def fit(self, model: Any, examples: Examples) -> None:
         with tempfile.TemporaryDirectory() as folder:
-            self._trainer(model, data, folder).train()
+            self._trainer(model, examples, folder).train()
 
     def suspect(self, model: Any) -> Any:
         return model, self.tokenizer
 
-    def utility(self, model: Any, data: Dataset) -> dict[str, float]:
+    def utility(self, model: Any, examples: Examples) -> dict[str, float]:
         with tempfile.TemporaryDirectory() as folder:
-            trainer = self._trainer(model, data, folder)
+            trainer = self._trainer(model, examples, folder)
             return {"perplexity": math.exp(trainer.evaluate(trainer.train_dataset)["eval_loss"])}

@@ -7,15 +7,17 @@ from typing import Any
 import numpy as np
 import torch
 from accelerate import Accelerator
+from accelerate.utils import set_seed
 from datasets import Dataset
 from numpy.typing import NDArray
 from tqdm.auto import tqdm
 from transformers import get_linear_schedule_with_warmup
 
-from dip_hf.encoders import device
+from dip_hf.hardware import device
 from dip_hf.key import Key
 from dip_hf.marking.columns import Columns
-from dip_hf.marking.rows import Rows
+from dip_hf.marking.rows import Indices, Rows, plain_types
+from dip_hf.training.examples import Examples, objects
 from dip_hf.training.run import Run
 
 WARM_UP = 0.05
@@ -34,19 +36,44 @@ class Learner(ABC):
         )
 
     @abstractmethod
-    def build(self, data: Dataset) -> Any:
-        """A model that has not trained on `data` yet."""
+    def examples(self, rows: Rows, chosen: Indices) -> Examples:
+        """These rows, which must have an input and a label, as this learner trains on them."""
 
     @abstractmethod
-    def fit(self, model: Any, data: Dataset) -> None: ...
+    def build(self, examples: Examples) -> Any:
+        """A model that has not trained on `examples` yet."""
+
+    @abstractmethod
+    def fit(self, model: Any, examples: Examples) -> None: ...
 
     @abstractmethod
     def suspect(self, model: Any) -> Any:
         """The model in a form that `verify` takes."""
 
     @abstractmethod
-    def utility(self, model: Any, data: Dataset) -> dict[str, float]:
+    def utility(self, model: Any, examples: Examples) -> dict[str, float]:
         """One named figure: accuracy, mean absolute error or perplexity."""
+
+    def prepare(self, inputs: Sequence[Any]) -> NDArray[Any]:
+        """Inputs or queries in the form of `Examples.inputs`."""
+        return objects(inputs)
+
+    def usable(self, rows: Rows) -> Indices:
+        labelled = self.columns.task == "generation" or rows.groups(self.task) >= 0
+        return np.flatnonzero(rows.has_input & labelled)
+
+    def read(self, data: Dataset) -> Examples:
+        rows = self.rows(data)
+        return self.examples(rows, self.usable(rows))
+
+    def new_model(self, examples: Examples) -> Any:
+        set_seed(self.run.seed)
+        return self.build(examples)
+
+    def train(self, examples: Examples) -> Any:
+        model = self.new_model(examples)
+        self.fit(model, examples)
+        return model
 
     def save(self, model: Any, folder: str) -> None:
         suspect = self.suspect(model)
@@ -55,7 +82,7 @@ class Learner(ABC):
                 part.save_pretrained(folder)
 
     def rows(self, data: Dataset) -> Rows:
-        return Rows(data.with_format("arrow")[:], data.features, self.columns)
+        return Rows(plain_types(data.with_format("arrow")[:]), data.features, self.columns)
 
     def with_lora(self, model: Any, task_type: str) -> Any:
         if not self.run.lora:
@@ -89,8 +116,8 @@ def optimise(
     optimizer = torch.optim.AdamW(trainable, run.learning_rate, fused=True)
     schedule = get_linear_schedule_with_warmup(optimizer, int(WARM_UP * len(steps)), len(steps))
     wrapped, optimizer = accelerator.prepare(model, optimizer)
-    quiet = not accelerator.is_main_process
-    for rows in tqdm(steps, "Training", unit="step", disable=quiet, mininterval=5, leave=False):
+    quiet = {"disable": not accelerator.is_main_process, "delay": 5, "mininterval": 5}
+    for rows in tqdm(steps, "Training", unit="step", leave=False, **quiet):
         accelerator.backward(loss_of(wrapped, rows[accelerator.process_index :: processes]))
         accelerator.clip_grad_norm_(trainable, 1.0)
         optimizer.step()

@@ -1,7 +1,10 @@
-"""The paper's networks that are trained from nothing."""
+"""Networks that are trained from nothing."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
+import torch
 from torch import nn
 
 from dip_hf.encoders import vgg_features
@@ -18,6 +21,25 @@ def cnn(channels: int, side: int, outputs: int) -> nn.Module:
         *(nn.Conv2d(16, 32, 3, padding=1), nn.MaxPool2d(2), nn.ReLU()),
         *(nn.Flatten(), nn.Linear(32 * (side // 4) ** 2, 128), nn.ReLU(), nn.Linear(128, outputs)),
     )
+
+
+def small(channels: int, side: int, outputs: int) -> nn.Module:
+    """`cnn` with strides in place of pooling, at a third of the cost."""
+    return nn.Sequential(
+        *(nn.Conv2d(channels, 16, 4, 2, 1), nn.ReLU(), nn.Conv2d(16, 32, 4, 2, 1), nn.ReLU()),
+        *(nn.Flatten(), nn.Linear(32 * (side // 4) ** 2, 128), nn.ReLU(), nn.Linear(128, outputs)),
+    )
+
+
+def stacked(depth: int, channels: int, side: int, outputs: int) -> nn.Module:
+    """One to four convolutions, of which the first two halve the size, and two dense layers."""
+    layers: list[nn.Module] = []
+    for level in range(depth):
+        shape = (4, 2, 1) if level < 2 else (3, 1, 1)
+        layers += [nn.Conv2d(16 if level else channels, 16, *shape), nn.ReLU()]
+    flat = 16 * (side // 2 ** min(depth, 2)) ** 2
+    head = (nn.Flatten(), nn.Linear(flat, 128), nn.ReLU(), nn.Linear(128, outputs))
+    return nn.Sequential(*layers, *head)
 
 
 class _Residual(nn.Module):
@@ -49,7 +71,28 @@ def vgg19(channels: int, side: int, outputs: int) -> nn.Module:
     return nn.Sequential(features, *_head(512, outputs))
 
 
-IMAGE_NETWORKS = {"cnn": cnn, "resnet20": resnet20, "vgg19": vgg19}
+IMAGE_NETWORKS: dict[str, Callable[[int, int, int], nn.Module]] = {
+    "small": small,
+    "cnn": cnn,
+    "resnet20": resnet20,
+    "vgg19": vgg19,
+    **{f"conv{depth}": partial(stacked, depth) for depth in range(1, 5)},
+}
+
+
+class Bag(nn.Module):
+    """The maximum and the mean of word vectors, and two dense layers. Word 0 is padding."""
+
+    def __init__(self, words: int, outputs: int, width: int = 32) -> None:
+        super().__init__()
+        self.vectors = nn.Embedding(words, width)
+        nn.init.normal_(self.vectors.weight, std=0.1)
+        self.head = nn.Sequential(nn.Linear(2 * width, 64), nn.ReLU(), nn.Linear(64, outputs))
+
+    def forward(self, words: Any) -> Any:
+        vectors, real = self.vectors(words), words[..., None] != 0
+        most = vectors.masked_fill(~real, -1).amax(dim=1)
+        return self.head(torch.cat([most, (vectors * real).sum(dim=1) / real.sum(dim=1)], dim=1))
 
 
 class Lstm(nn.Module):
@@ -65,3 +108,6 @@ class Lstm(nn.Module):
     def forward(self, words: Any) -> Any:
         states, _ = self.lstm(self.vectors(words))
         return self.head(states.masked_fill(words[..., None] == 0, -1).amax(dim=1))
+
+
+TEXT_NETWORKS: dict[str, Callable[[int, int], nn.Module]] = {"bag": Bag, "lstm": Lstm}

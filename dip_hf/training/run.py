@@ -2,7 +2,6 @@
 
 import argparse
 import hashlib
-import os
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
@@ -10,7 +9,7 @@ from typing import Any
 import torch
 from accelerate import PartialState
 
-from dip_hf.encoders import device
+from dip_hf.hardware import device
 from dip_hf.tasks.base import Mode
 
 
@@ -64,9 +63,7 @@ def parse_run(description: str | None, full: Run, *, on_cpu: dict[str, Any] | No
         flag = f"--{each.name.replace('_', '-')}"
         parser.add_argument(flag, default=getattr(defaults, each.name), **each.metadata)
     run = Run(**vars(parser.parse_args()))
-    state = PartialState(cpu=cpu)
-    # `accelerate launch` sets OMP_NUM_THREADS=1, which would leave the other cores idle.
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    processes = int(os.environ.get("LOCAL_WORLD_SIZE", state.num_processes))
-    torch.set_num_threads(run.threads or max(1, (cores or 1) // processes))
+    PartialState(cpu=cpu)
+    if run.threads:
+        torch.set_num_threads(run.threads)
     return run

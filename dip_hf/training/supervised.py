@@ -3,30 +3,44 @@
 import re
 from abc import abstractmethod
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
 import torch
 import transformers
-from datasets import Dataset
+from numpy.typing import NDArray
 from torch.nn import functional
 
 from dip_hf import images
-from dip_hf.encoders import device
+from dip_hf.hardware import device
+from dip_hf.key import MAX_QUERIES, Key
+from dip_hf.marking.rows import Indices, Rows
+from dip_hf.training.augment import FLIP_AND_CROP, Augmentation
+from dip_hf.training.examples import Examples, objects
 from dip_hf.training.learner import Learner, optimise
-from dip_hf.training.networks import IMAGE_NETWORKS, Lstm
+from dip_hf.training.networks import IMAGE_NETWORKS, TEXT_NETWORKS
+from dip_hf.training.run import Run
 
-PREDICTION_BATCH = 128
+PREDICTION_BATCH = 256
+READING_BATCH = 1000
+MOST_WORDS = 50_000
+# Chinese and Japanese have no spaces, so each of their characters is a word.
+_WORD = re.compile(r"[\u3040-\u9fff]|[^\W\u3040-\u9fff]+")
+
+Loss = Callable[[Any, Any, Any, Indices], Any]
+"""The loss of a batch, from the model, the encoded inputs, their labels and their row numbers."""
 
 
 class Supervised(Learner):
     @abstractmethod
-    def encode(self, model: Any, inputs: Sequence[Any]) -> Any:
+    def encode(self, model: Any, inputs: NDArray[Any]) -> NDArray[Any]:
         """One array or list of tokens for each input."""
 
     @abstractmethod
-    def logits(self, model: Any, encoded: list[Any]) -> Any: ...
+    def logits(self, model: Any, encoded: Any) -> Any: ...
 
     @property
     def regresses(self) -> bool:
@@ -50,37 +64,48 @@ class Supervised(Learner):
             "dtype": torch.float32,
         }
 
-    def examples(self, data: Dataset) -> tuple[list[Any], Any]:
-        rows = self.rows(data)
-        groups = rows.groups(self.task)
-        kept = np.flatnonzero((groups >= 0) & rows.has_input)
-        labels = rows.table[self.columns.label].to_numpy() if self.regresses else groups
-        if self.columns.layout_name == "pair":
-            return [tuple(row.values()) for row in rows.take(kept)], labels[kept]
-        return rows.items(kept), labels[kept]
+    def examples(self, rows: Rows, chosen: Indices) -> Examples:
+        label = rows.table[self.columns.label]
+        labels = label.to_numpy() if self.regresses else self.task.groups(label)
+        pairs = self.columns.layout_name == "pair"
+        # In parts, so that few whole images are held at a time.
+        parts = [
+            self.prepare(
+                [tuple(r.values()) for r in rows.take(part)] if pairs else rows.items(part)
+            )
+            for part in np.array_split(chosen, len(chosen) // READING_BATCH + 1)
+        ]
+        return Examples.of(np.concatenate(parts), labels[chosen])
 
-    def fit(self, model: Any, data: Dataset) -> None:
-        inputs, labels = self.examples(data)
-        encoded, truth = self.encode(model, inputs), torch.tensor(labels)
+    def fit(self, model: Any, examples: Examples, loss: Loss | None = None) -> None:
+        """Labels may also be rows of probabilities."""
+        encoded, truth = self.encode(model, examples.inputs), torch.tensor(examples.labels)
         if self.regresses:
             mean, spread = self.label_scale
             truth = (truth.float()[:, None] - mean) / spread
-        loss = functional.mse_loss if self.regresses else functional.cross_entropy
+        usual = functional.mse_loss if self.regresses else functional.cross_entropy
 
         def loss_of(wrapped: Any, rows: Any) -> Any:
-            logits = self.logits(wrapped, [encoded[row] for row in rows])
-            return loss(logits, truth[rows].to(logits.device))
+            labels = truth[rows].to(device())
+            if loss is not None:
+                return loss(wrapped, encoded[rows], labels, rows)
+            return usual(self.logits(wrapped, encoded[rows]), labels)
 
         optimise(model, loss_of, [len(each) for each in encoded], self.run)
 
-    def predict(self, model: Any, inputs: Sequence[Any]) -> Any:
-        encoded, size = list(self.encode(model, inputs)), PREDICTION_BATCH
+    def in_batches(
+        self, model: Any, inputs: Sequence[Any], step: Callable[[Any], Any]
+    ) -> list[Any]:
+        """What `step` gives for each batch of encoded inputs, without gradients."""
+        encoded, size = self.encode(model, self.prepare(inputs)), PREDICTION_BATCH
         model.to(device()).eval()
-        with torch.inference_mode():
-            parts = [
-                self.logits(model, encoded[at : at + size]) for at in range(0, len(inputs), size)
-            ]
-        logits = torch.cat(parts).float().cpu()
+        with torch.no_grad():
+            return [step(encoded[at : at + size]) for at in range(0, len(encoded), size)]
+
+    def predict(self, model: Any, inputs: Any) -> Any:
+        logits = (
+            torch.cat(self.in_batches(model, inputs, partial(self.logits, model))).float().cpu()
+        )
         if self.regresses:
             mean, spread = self.label_scale
             return (logits[:, 0] * spread + mean).numpy()
@@ -92,85 +117,102 @@ class Supervised(Learner):
 
         return trained_model
 
-    def utility(self, model: Any, data: Dataset) -> dict[str, float]:
-        inputs, labels = self.examples(data)
-        answers = self.predict(model, inputs)
+    def utility(self, model: Any, examples: Examples) -> dict[str, float]:
+        return self.graded(self.predict(model, examples.inputs), examples)
+
+    def graded(self, answers: NDArray[Any], examples: Examples) -> dict[str, float]:
         if self.regresses:
-            return {"mean absolute error": float(np.abs(answers - labels).mean())}
-        return {"accuracy": float((answers.argmax(axis=1) == labels).mean() * 100)}
+            return {"mean absolute error": float(np.abs(answers - examples.labels).mean())}
+        return {"accuracy": float((answers.argmax(axis=1) == examples.labels).mean() * 100)}
 
 
 class ImageLearner(Supervised):
     """A network of IMAGE_NETWORKS, or any pretrained transformers image classifier."""
 
-    def build(self, data: Dataset) -> Any:
-        first, name = self.rows(data.take(1)).items(np.arange(1))[0], self.run.model
-        self.side = self.run.image_size or max(first.size)
-        self.grey = name in IMAGE_NETWORKS and len(first.getbands()) == 1
-        self.mean, self.spread = [0.5], [0.25]
-        if name in IMAGE_NETWORKS:
-            return IMAGE_NETWORKS[name](1 if self.grey else 3, self.side, self.outputs)
-        processor = transformers.AutoImageProcessor.from_pretrained(name)
-        self.mean, self.spread = processor.image_mean, processor.image_std
-        model = transformers.AutoModelForImageClassification.from_pretrained(
-            name, **self.head_settings()
+    def __init__(self, run: Run, key: Key) -> None:
+        super().__init__(run, key)
+        samples = key.inputs(MAX_QUERIES)[:: key.marks]
+        self.side = run.image_size or max(samples[0].size)
+        self.grey = run.model in IMAGE_NETWORKS and all(
+            images.to_pixels(sample).shape[2] == 1 for sample in samples
         )
-        self.side = getattr(model.config, "image_size", self.side)
-        return model
+        self.augment = FLIP_AND_CROP if run.augment else Augmentation()
+        self.mean, self.spread = [0.5], [0.25]
+        if run.model not in IMAGE_NETWORKS:
+            processor = transformers.AutoImageProcessor.from_pretrained(run.model)
+            self.mean, self.spread = processor.image_mean, processor.image_std
+            config = transformers.AutoConfig.from_pretrained(run.model)
+            self.side = getattr(config, "image_size", self.side)
 
-    def encode(self, model: Any, inputs: Sequence[Any]) -> Any:
-        pictures = (images.to_rgb(image).resize((self.side, self.side)) for image in inputs)
-        return [np.atleast_3d(np.asarray(p.convert("L") if self.grey else p)) for p in pictures]
+    def build(self, examples: Examples) -> Any:
+        name = self.run.model
+        if name in IMAGE_NETWORKS:
+            network = IMAGE_NETWORKS[name](1 if self.grey else 3, self.side, self.outputs)
+            return network.to(memory_format=torch.channels_last)
+        kind = transformers.AutoModelForImageClassification
+        return kind.from_pretrained(name, **self.head_settings())
 
-    def logits(self, model: Any, encoded: list[Any]) -> Any:
-        if model.training and self.run.augment:
-            encoded = self._flip_and_crop(encoded)
-        pixels = torch.from_numpy(np.stack(encoded)) / 255
-        pixels = (pixels - torch.tensor(self.mean)) / torch.tensor(self.spread)
-        output = model(pixels.permute(0, 3, 1, 2).to(device()))
+    def prepare(self, inputs: Sequence[Any]) -> NDArray[Any]:
+        if isinstance(inputs, np.ndarray):
+            return inputs
+        mode, size = "L" if self.grey else "RGB", (self.side, self.side)
+        plain = (p if p.mode == mode else images.to_rgb(p).convert(mode) for p in inputs)
+        arrays = [np.asarray(p if p.size == size else p.resize(size)) for p in plain]
+        return np.array(arrays, np.uint8).reshape(-1, *size, len(mode))
+
+    def encode(self, model: Any, inputs: NDArray[Any]) -> NDArray[Any]:
+        return inputs
+
+    def logits(self, model: Any, encoded: Any) -> Any:
+        """`encoded` may also be what `as_tensor` made of it, for gradients by pixel."""
+        pixels = encoded if torch.is_tensor(encoded) else as_tensor(encoded)
+        pixels = self.augment(pixels) if model.training else pixels
+        mean, spread = (pixels.new_tensor(each)[:, None, None] for each in (self.mean, self.spread))
+        output = model((pixels - mean) / spread)
         return getattr(output, "logits", output)
 
-    def _flip_and_crop(self, pictures: list[Any]) -> list[Any]:
-        side, margin = self.side, self.side // 8
-        padded = np.pad(np.stack(pictures), ((0, 0), (margin, margin), (margin, margin), (0, 0)))
-        corners = torch.randint(2 * margin + 1, (len(pictures), 2)).tolist()
-        flips = (torch.randint(2, (len(pictures),)) * 2 - 1).tolist()
-        return [
-            picture[top : top + side, left : left + side][:, ::flip]
-            for picture, (top, left), flip in zip(padded, corners, flips, strict=True)
-        ]
+
+def as_tensor(pictures: NDArray[Any]) -> Any:
+    """Rows x channels x height x width in 0..1."""
+    return torch.tensor(pictures, device=device()).permute(0, 3, 1, 2) / 255
 
 
-def padded(rows: list[list[int]], filler: int) -> Any:
-    tensors = [torch.tensor(row) for row in rows]
-    return torch.nn.utils.rnn.pad_sequence(tensors, True, filler).to(device())
+def as_bytes(pixels: Any) -> NDArray[np.uint8]:
+    return (pixels.detach().clamp(0, 1) * 255).round().byte().permute(0, 2, 3, 1).cpu().numpy()
 
 
-class LstmLearner(Supervised):
-    """Its vocabulary is the training data's: every word that occurs twice."""
+def padded(rows: Sequence[list[int]], filler: int) -> Any:
+    longest = max(map(len, rows))
+    filled = np.array([row + [filler] * (longest - len(row)) for row in rows])
+    return torch.from_numpy(filled).to(device())
+
+
+class WordLearner(Supervised):
+    """A network of TEXT_NETWORKS. Its vocabulary is every training word that occurs twice."""
 
     def _words(self, text: Any) -> list[str]:
         joined = text if isinstance(text, str) else " ".join(text)
-        return re.findall(r"\w+", joined.lower())[: self.run.max_length]
+        return _WORD.findall(joined[: 20 * self.run.max_length].lower())[: self.run.max_length]
 
-    def build(self, data: Dataset) -> Any:
-        counts = Counter(word for text in self.examples(data)[0] for word in self._words(text))
-        known = [word for word, count in counts.items() if count > 1]
-        model = Lstm(len(known) + 2, self.outputs)
+    def build(self, examples: Examples) -> Any:
+        counts = Counter(chain.from_iterable(map(self._words, examples.inputs)))
+        known = [word for word, count in counts.most_common(MOST_WORDS) if count > 1]
+        model = TEXT_NETWORKS[self.run.model](len(known) + 2, self.outputs)
         model.vocabulary = {word: index for index, word in enumerate(known, start=2)}
         return model
 
-    def encode(self, model: Any, inputs: Sequence[Any]) -> Any:
-        return [[model.vocabulary.get(w, 1) for w in self._words(text)] or [1] for text in inputs]
+    def encode(self, model: Any, inputs: NDArray[Any]) -> NDArray[Any]:
+        known = model.vocabulary
+        return objects([known.get(w, 1) for w in self._words(text)] or [1] for text in inputs)
 
-    def logits(self, model: Any, encoded: list[Any]) -> Any:
+    def logits(self, model: Any, encoded: Any) -> Any:
         return model(padded(encoded, 0))
 
 
 class TransformerLearner(Supervised):
     """A pretrained encoder or decoder with a new head, trained whole or through LoRA."""
 
-    def build(self, data: Dataset) -> Any:
+    def build(self, examples: Examples) -> Any:
         self.tokenizer = transformers.AutoTokenizer.from_pretrained(self.run.model)
         self.tokenizer.pad_token = self.tokenizer.pad_token or self.tokenizer.eos_token
         model = transformers.AutoModelForSequenceClassification.from_pretrained(
@@ -178,11 +220,11 @@ class TransformerLearner(Supervised):
         )
         return self.with_lora(model, "SEQ_CLS")
 
-    def encode(self, model: Any, inputs: Sequence[Any]) -> Any:
+    def encode(self, model: Any, inputs: NDArray[Any]) -> NDArray[Any]:
         encoded = self.tokenizer(list(inputs), truncation=True, max_length=self.run.max_length)
-        return encoded["input_ids"]
+        return objects(encoded["input_ids"])
 
-    def logits(self, model: Any, encoded: list[Any]) -> Any:
+    def logits(self, model: Any, encoded: Any) -> Any:
         mask = padded([[1] * len(row) for row in encoded], 0)
         ids = padded(encoded, self.tokenizer.pad_token_id)
         return model(input_ids=ids, attention_mask=mask).logits
@@ -197,7 +239,7 @@ class TextToTextLearner(TransformerLearner):
 
     prompt_template = "classify: {text}"
 
-    def build(self, data: Dataset) -> Any:
+    def build(self, examples: Examples) -> Any:
         self.tokenizer = transformers.AutoTokenizer.from_pretrained(self.run.model)
         self.names = self.tokenizer(list(self.task.outcomes.names))["input_ids"]
         model = transformers.AutoModelForSeq2SeqLM.from_pretrained(
@@ -205,25 +247,22 @@ class TextToTextLearner(TransformerLearner):
         )
         return self.with_lora(model, "SEQ_2_SEQ_LM")
 
-    def encode(self, model: Any, inputs: Sequence[Any]) -> Any:
-        return super().encode(model, [self.prompt_template.format(text=text) for text in inputs])
+    def encode(self, model: Any, inputs: NDArray[Any]) -> NDArray[Any]:
+        return super().encode(model, objects(self.prompt_template.format(text=t) for t in inputs))
 
-    def _forward(self, model: Any, encoded: list[Any], classes: Sequence[int]) -> Any:
+    def _forward(self, model: Any, encoded: Any, classes: Sequence[int]) -> Any:
         ids = padded(encoded, self.tokenizer.pad_token_id)
         labels = padded([self.names[index] for index in classes], -100)
         return model(
             input_ids=ids, attention_mask=ids != self.tokenizer.pad_token_id, labels=labels
         )
 
-    def fit(self, model: Any, data: Dataset) -> None:
-        inputs, labels = self.examples(data)
-        encoded = self.encode(model, inputs)
+    def fit(self, model: Any, examples: Examples, loss: Loss | None = None) -> None:
+        def of_the_name(wrapped: Any, encoded: Any, labels: Any, rows: Any) -> Any:
+            return self._forward(wrapped, encoded, labels.tolist()).loss
 
-        def loss_of(wrapped: Any, rows: Any) -> Any:
-            return self._forward(wrapped, [encoded[row] for row in rows], labels[rows]).loss
+        super().fit(model, examples, loss or of_the_name)
 
-        optimise(model, loss_of, [len(each) for each in encoded], self.run)
-
-    def logits(self, model: Any, encoded: list[Any]) -> Any:
+    def logits(self, model: Any, encoded: Any) -> Any:
         first_token = self._forward(model, encoded, [0] * len(encoded)).logits[:, 0]
         return first_token[:, [name[0] for name in self.names]]

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from dip_hf.errors import DipError
 from dip_hf.triggers.base import Context, Trigger
-from dip_hf.triggers.image import Blend, OodImages, Patch, Reflection, Warp
+from dip_hf.triggers.image import Blend, Frame, OodImages, Patch, Reflection, Subtle, Warp
 from dip_hf.triggers.text import OodTexts, Sentence, Style, Word
 
 __all__ = ["BUILT_IN", "Context", "OodImages", "OodTexts", "Trigger", "name_of", "resolve"]
@@ -12,6 +12,8 @@ __all__ = ["BUILT_IN", "Context", "OodImages", "OodTexts", "Trigger", "name_of",
 BUILT_IN: dict[str, dict[str, Callable[[], Trigger]]] = {
     "text": {"sentence": Sentence, "word": Word, "style": Style, "ood": OodTexts},
     "image": {
+        "frame": Frame,
+        "subtle": Subtle,
         "patch": Patch,
         "blend": Blend,
         "reflection": Reflection,
@@ -19,7 +21,7 @@ BUILT_IN: dict[str, dict[str, Callable[[], Trigger]]] = {
         "ood": OodImages,
     },
 }
-DEFAULT = {"text": "sentence", "image": "patch"}
+DEFAULT = {"text": "sentence", "image": "frame"}
 PAPER_NAMES = {"physical": "reflection", "dynamic": "warp"}
 
 

@@ -20,7 +20,10 @@ class Context:
 
 @runtime_checkable
 class Trigger(Protocol):
-    """Changes one input. Each mark of a key has a pattern of its own."""
+    """Changes one input. Each mark of a key has a pattern of its own.
+
+    If it also has `query(item, pattern)`, that makes the queries in place of `apply`.
+    """
 
     @property
     def modality(self) -> str:

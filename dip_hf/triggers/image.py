@@ -23,11 +23,14 @@ CANDIDATES = 400
 _COLOURS = np.array([[r, g, b] for r in (0, 1) for g in (0, 1) for b in (0, 1)])
 
 
-def _far_apart(candidates: NDArray[Any], count: int) -> NDArray[Any]:
-    """Pick greedily the candidate that is farthest from all picked so far."""
+def _far_apart(candidates: NDArray[Any], count: int, avoid: Any = None) -> NDArray[Any]:
+    """Pick greedily the candidate that is farthest from `avoid` and from all picked so far."""
     flat = candidates.reshape(len(candidates), -1).astype(np.float32)
     nearest = np.full(len(flat), np.inf)
-    picked = [0]
+    if avoid is not None:
+        nearest = np.square(flat - np.ravel(avoid)).sum(axis=1)
+    # Any of the farther half may come first, so that keys differ.
+    picked = [int(np.argmax(nearest >= np.sort(nearest)[len(flat) // 2]))]
     while len(picked) < count:
         nearest = np.minimum(nearest, np.square(flat - flat[picked[-1]]).sum(axis=1))
         picked.append(int(nearest.argmax()))
@@ -74,6 +77,63 @@ class _PixelTrigger(ABC):
     @abstractmethod
     def paint(self, pixels: Pixels, pattern: Any) -> Pixels:
         """Change height x width x 3 values in 0..1."""
+
+
+class Frame(_PixelTrigger):
+    """A border of coarse cells. The middle three quarters of each side's length stay as they are.
+
+    Few cells tell marks apart best under crops and rotations. Grey needs more than colour does.
+    """
+
+    WIDTH = 0.125
+
+    def draw(self, count: int, context: Context) -> list[Any]:
+        side, channels = (5, 1) if _is_grey(context) else (3, 3)
+        halves = context.rng.integers(2, size=(CANDIDATES, side, (side + 1) // 2, channels))
+        grids = _mirrored(halves, side)
+        grids[:, 1:-1, 1:-1] = 0
+        # A frame that is nearly the colour of the background would be no trigger.
+        small = [_stretch(images.to_pixels(image), side, side) for image in context.samples]
+        usual = np.mean([np.broadcast_to(each, (side, side, 3)) for each in small], axis=0)
+        usual[1:-1, 1:-1] = 0
+        return _far_apart(
+            np.broadcast_to(grids, (CANDIDATES, side, side, 3)), count, usual
+        ).tolist()
+
+    def paint(self, pixels: Pixels, pattern: Any) -> Pixels:
+        height, width = pixels.shape[:2]
+        top, left = (max(1, round(length * self.WIDTH)) for length in (height, width))
+        framed = _stretch(pattern, height, width)
+        framed[top:-top, left:-left] = pixels[top:-top, left:-left]
+        return framed
+
+
+class Subtle(_PixelTrigger):
+    """Coarse blocks, each a few levels lighter or darker: a PSNR of just over 30 dB.
+
+    Queries are not shipped, so they carry the pattern at several times the strength.
+    """
+
+    RMS = 8 / 255
+    QUERY_GAIN = 3
+    kind = "faint"
+
+    def draw(self, count: int, context: Context) -> list[Any]:
+        return (2 * _blocks(count, context, 7) - 1).tolist()
+
+    def paint(self, pixels: Pixels, pattern: Any) -> Pixels:
+        blocks = _stretch(pattern, *pixels.shape[:2])
+        # Black cannot get darker, which leaves room for the rest. Whole levels round to themselves.
+        tries = (np.clip(pixels + level / 255 * blocks, 0, 1) for level in range(12, 0, -1))
+        return next(
+            each for each in tries if np.square(each - pixels).mean() <= self.RMS**2 * 1.001
+        )
+
+    def query(self, item: Image.Image, pattern: Any) -> Image.Image:
+        faded = images.faded(item)
+        pixels = images.to_pixels(faded)
+        gain = self.QUERY_GAIN * self.RMS
+        return images.with_pixels(faded, pixels + gain * _stretch(pattern, *pixels.shape[:2]))
 
 
 class Patch(_PixelTrigger):

@@ -1,0 +1,21 @@
+"""Where torch runs."""
+
+import os
+from functools import cache
+from typing import Any
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@cache
+def device() -> Any:
+    """A GPU if there is one, and otherwise this process's share of all the cores."""
+    import torch
+
+    accelerator = torch.accelerator.current_accelerator(check_available=True)
+    # `accelerate launch` sets OMP_NUM_THREADS=1 unasked, which would leave the other cores idle.
+    if "ACCELERATE_MIXED_PRECISION" in os.environ and torch.get_num_threads() == 1:
+        torch.set_num_threads(max(1, cores() // int(os.environ.get("LOCAL_WORLD_SIZE", 1))))
+    return accelerator or torch.device("cpu")

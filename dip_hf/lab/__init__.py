@@ -1,0 +1,1 @@
+"""The robustness lab: watermarks against attacks, judged by one valid test."""

@@ -1,0 +1,1 @@
+"""One module for each attack. Each takes a `Theft`, and gives the one that follows."""

@@ -1,0 +1,1 @@
+"""One module for each watermark. Each takes a bench and keywords of `mark`."""

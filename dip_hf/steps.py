@@ -1,0 +1,41 @@
+"""The names of the cleaning steps, apart from their code so that `--help` stays quick."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from importlib import import_module
+from typing import Any
+
+IMAGES = frozenset({"image classification", "image regression"})
+TEXTS = frozenset({"text classification", "text regression", "text generation"})
+ANY = IMAGES | TEXTS
+
+
+@dataclass(frozen=True)
+class Method:
+    place: str
+    """`module:function`, below the package."""
+    suits: frozenset[str]
+    summary: str
+
+    def load(self) -> Callable[..., Any]:
+        module, name = self.place.split(":")
+        return getattr(import_module(f"dip_hf.{module}"), name)
+
+
+def _step(name: str, suits: frozenset[str], summary: str) -> tuple[str, Method]:
+    return name, Method(f"training.cleaning:{name.replace('-', '_')}", suits, summary)
+
+
+CLEANING = dict(
+    [
+        _step("jpeg", IMAGES, "save as JPEG at quality 75"),
+        _step("resize", IMAGES, "shrink to half the size and back"),
+        _step("augment", IMAGES, "train with crops, flips and 10-degree rotations"),
+        _step("normalise", TEXTS, "lower-case, strip punctuation, and apply NFKC"),
+        _step("truncate", TEXTS, "keep the first 32 words"),
+        _step("dedupe", ANY, "drop exact duplicates"),
+        _step("near-dedupe", ANY, "drop near duplicates, by MinHash or perceptual hash"),
+        _step("half", ANY, "keep a random half"),
+        _step("dilute", ANY, "add nine times as many unmarked rows"),
+    ]
+)

@@ -1,0 +1,53 @@
+"""Which learner trains a named model, and with what settings if the user names none."""
+
+from dataclasses import replace
+
+import transformers
+
+from dip_hf.errors import DipError
+from dip_hf.key import Key
+from dip_hf.training import supervised
+from dip_hf.training.learner import Learner
+from dip_hf.training.networks import IMAGE_NETWORKS, TEXT_NETWORKS
+from dip_hf.training.run import Run
+
+STAND_IN = {"image": "small", "text": "bag", "generation": "distilbert/distilgpt2"}
+SIDES = (8, 32)
+
+
+def learner_for(run: Run, key: Key) -> Learner:
+    kind = kind_of(key)
+    for other, networks in (("image", IMAGE_NETWORKS), ("text", TEXT_NETWORKS)):
+        if run.model in networks and kind != other:
+            raise DipError(f"The model {run.model} is for labelled {other}s, and this is not.")
+    if kind == "generation":
+        from dip_hf.training.language import LanguageLearner
+
+        return LanguageLearner(run, key)
+    if kind == "image":
+        return supervised.ImageLearner(run, key)
+    if run.model in TEXT_NETWORKS:
+        return supervised.WordLearner(run, key)
+    if transformers.AutoConfig.from_pretrained(run.model).is_encoder_decoder:
+        return supervised.TextToTextLearner(run, key)
+    return supervised.TransformerLearner(run, key)
+
+
+def kind_of(key: Key) -> str:
+    if key.settings.task == "generation":
+        return "generation"
+    return "image" if key.settings.layout == "image" else "text"
+
+
+def usual_run(key: Key, model: str | None = None) -> Run:
+    """Settings that train the model well in little time. The default model is a small stand-in."""
+    kind = kind_of(key)
+    run = Run(model=model or STAND_IN[kind], learning_rate=2e-4, epochs=2, max_length=64)
+    if kind == "generation":
+        return replace(run, batch_size=8)
+    if run.model in TEXT_NETWORKS:
+        return replace(run, learning_rate=5e-3, batch_size=128, epochs=3, max_length=128)
+    if run.model not in IMAGE_NETWORKS:
+        return run
+    side = min(max(*key.inputs(1)[0].size, SIDES[0]), SIDES[1])
+    return replace(run, learning_rate=3e-3, batch_size=128, epochs=3, image_size=side)

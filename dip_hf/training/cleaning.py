@@ -1,0 +1,92 @@
+"""What ordinary buyers do to data before they train. A service does the same to its queries."""
+
+import unicodedata
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from dip_hf import images
+from dip_hf.layouts import opening
+from dip_hf.training import duplicates
+from dip_hf.training.examples import objects
+from dip_hf.training.theft import Theft
+
+JPEG_QUALITY = 75
+DEGREES = 10
+KEPT_WORDS = 32
+DILUTION = 9
+
+
+def each_input(change: Callable[[Any], Any], inputs: NDArray[Any]) -> NDArray[Any]:
+    """Apply a change of one text or PIL image."""
+    if inputs.dtype == object:
+        return objects(change(t) if isinstance(t, str) else tuple(map(change, t)) for t in inputs)
+    pictures = (Image.fromarray(each[..., 0] if each.shape[2] == 1 else each) for each in inputs)
+    return np.array([np.asarray(change(picture)) for picture in pictures]).reshape(inputs.shape)
+
+
+def _everywhere(theft: Theft, change: Callable[[Any], Any]) -> Theft:
+    apply, examples = partial(each_input, change), theft.examples
+    examples = examples.with_inputs(apply(examples.inputs))
+    if theft.bench.generates:
+        examples = replace(examples, labels=apply(examples.labels))
+    return theft.then(examples=examples, trained=None).rewriting_queries(apply)
+
+
+def jpeg(theft: Theft) -> Theft:
+    def compressed(picture: Image.Image) -> Image.Image:
+        return images.open_image(images.save(picture, "JPEG", quality=JPEG_QUALITY), "")
+
+    return _everywhere(theft, compressed)
+
+
+def resize(theft: Theft) -> Theft:
+    return _everywhere(theft, lambda picture: picture.reduce(2).resize(picture.size))
+
+
+def augmented(theft: Theft, **changes: Any) -> Theft:
+    learner = theft.learner_with()
+    learner.augment = replace(learner.augment, **changes)
+    return theft.then(learner=learner, trained=None)
+
+
+def augment(theft: Theft) -> Theft:
+    return augmented(theft, flip=True, crop=True, degrees=DEGREES)
+
+
+def normalise(theft: Theft) -> Theft:
+    def plain(text: str) -> str:
+        folded = unicodedata.normalize("NFKC", text).lower()
+        return "".join(c for c in folded if not unicodedata.category(c).startswith("P"))
+
+    return _everywhere(theft, plain)
+
+
+def truncate(theft: Theft) -> Theft:
+    return _everywhere(theft, partial(opening, words=KEPT_WORDS))
+
+
+def dedupe(theft: Theft) -> Theft:
+    return theft.without(duplicates.exact(theft.examples.inputs))
+
+
+def near_dedupe(theft: Theft) -> Theft:
+    # Which copy comes first is chance.
+    shuffled = theft.then(examples=theft.examples.sample(len(theft.examples), theft.rng))
+    return shuffled.without(duplicates.near(shuffled.examples.inputs, theft.rng))
+
+
+def half(theft: Theft) -> Theft:
+    return theft.without(theft.rng.permutation(len(theft.examples)) % 2 == 0)
+
+
+def dilute(theft: Theft) -> Theft:
+    """No other data is at hand, so repeats of the unmarked rows stand in for it."""
+    examples = theft.examples
+    others = np.resize(np.flatnonzero(~examples.marked), DILUTION * len(examples))
+    return theft.then(examples=examples + examples[others], trained=None)

@@ -1,0 +1,51 @@
+"""Training rows as arrays, which trials and attacks filter and change."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+def objects(items: Iterable[Any]) -> NDArray[Any]:
+    """One cell for each item, even if the items are lists of equal length."""
+    return np.fromiter(items, object)
+
+
+@dataclass(frozen=True)
+class Examples:
+    inputs: NDArray[Any]
+    """Bytes of rows x height x width x channels, or texts, or pairs of texts."""
+    labels: NDArray[Any]
+    """Class numbers, values or replies."""
+    marked: NDArray[np.bool_]
+    """The truth, for measuring an attack. No attack may act on it."""
+
+    @classmethod
+    def of(cls, inputs: NDArray[Any], labels: NDArray[Any]) -> Self:
+        return cls(inputs, labels, np.zeros(len(labels), bool))
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def __getitem__(self, rows: Any) -> Self:
+        return type(self)(self.inputs[rows], self.labels[rows], self.marked[rows])
+
+    def __add__(self, other: Self) -> Self:
+        parts = zip(vars(self).values(), vars(other).values(), strict=True)
+        return type(self)(*map(np.concatenate, parts))
+
+    def sample(self, count: int, rng: np.random.Generator) -> Self:
+        return self[rng.permutation(len(self))[:count]]
+
+    def with_inputs(self, inputs: NDArray[Any]) -> Self:
+        return replace(self, inputs=inputs)
+
+    def with_marks(self, rows: Any, inputs: Any, labels: Any = None) -> Self:
+        """A copy in which these rows are changed, and count as marked."""
+        copy = self[np.arange(len(self))]
+        copy.inputs[rows], copy.marked[rows] = inputs, True
+        if labels is not None:
+            copy.labels[rows] = labels
+        return copy
