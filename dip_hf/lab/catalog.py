@@ -24,6 +24,7 @@ class Control:
     least: float = -float("inf")
     most: float = float("inf")
     settings: dict[str, Any] = field(default_factory=dict)
+    argument: str = ""
 
     def __str__(self) -> str:
         bound = f"<= {self.most:g}" if self.least < 0 else f">= {self.least:g}"
@@ -44,8 +45,8 @@ def _attack(place: str, suits: frozenset[str], text: str, control: Control | Non
     return Entry(f"lab.attacks.{place}", suits, text, control)
 
 
-def _removes(rate: float, **settings: Any) -> Control:
-    return Control(rate, "share of WSR left", most=0.5, settings=settings)
+def _removes(rate: float, argument: str = "", **settings: Any) -> Control:
+    return Control(rate, "share of WSR left", most=0.5, settings=settings, argument=argument)
 
 
 def _separates(rate: float) -> Control:
@@ -108,7 +109,7 @@ ATTACKS = {
         _removes(0.01, trigger="subtle"),
     ),
     "fine-tune": _attack("fine_tune:fine_tune", ANY, "train further on clean rows", _removes(0.1)),
-    "mm-bd": _attack("mm_bd:mm_bd", PICTURE_CLASSES, "flag an outlying margin", _finds(0.02)),
+    "mm-bd": _attack("mm_bd:mm_bd", PICTURE_CLASSES, "flag an outlying margin", _finds(0.05)),
     "neural-cleanse": _attack(
         "neural_cleanse:neural_cleanse",
         PICTURE_CLASSES,
@@ -128,8 +129,15 @@ ATTACKS = {
     "quantize": _attack(
         "extract:quantize", CLASSES, "distil from rounded answers; :LEVELS", _removes(0.1)
     ),
-    "prune": _attack("prune:prune", CLASSES, "zero the smallest weights; :SHARE", _removes(0.1)),
-    "fine-prune": _attack("prune:fine_prune", CLASSES, "prune and retrain; :SHARE", _removes(0.1)),
+    "prune": _attack(
+        "prune:prune",
+        CLASSES,
+        "zero the smallest weights; :SHARE",
+        Control(0.1, "published p", least=0.05, argument=":0.99"),
+    ),
+    "fine-prune": _attack(
+        "prune:fine_prune", CLASSES, "prune and retrain; :SHARE", _removes(0.1, ":0.99")
+    ),
     "lof": _attack("anomaly:lof", CLASSES, "flag answers by local outlier factor", _separates(0.1)),
     "isolation-forest": _attack(
         "anomaly:isolation_forest", CLASSES, "flag answers by isolation forest", _separates(0.1)

@@ -64,7 +64,9 @@ def controls(watermarks: Iterable[str], attacks: Iterable[str], seed: int) -> li
         part.partition(":")[0] for each in attacks for part in each.split("+")
     ):
         if control := ATTACKS[name].control:
-            cells.append(Cell("dvbw", name, control.rate, seed, control.settings, name))
+            cells.append(
+                Cell("dvbw", name + control.argument, control.rate, seed, control.settings, name)
+            )
     return sorted(cells, key=lambda cell: (cell.watermark, cell.rate, repr(cell.settings)))
 
 

@@ -111,7 +111,10 @@ def design_key(
     rng = keyed.stream(secret, "samples")
     sample = rng.choice(candidates, min(len(candidates), SAMPLES[layout.modality]), replace=False)
     samples = [item[:500] if isinstance(item, str) else item for item in rows.items(sample)]
-    context = Context(keyed.stream(secret, "triggers"), samples, columns.task == "generation")
+    taught = budget.rows * (options.mu if options.mode == "soft" else 1) / budget.marks
+    context = Context(
+        keyed.stream(secret, "triggers"), samples, columns.task == "generation", taught
+    )
     patterns = _plain(trigger.draw(budget.marks, context), budget.marks)
 
     wanted, rng = -(-MAX_QUERIES // budget.marks), keyed.stream(secret, "probes")

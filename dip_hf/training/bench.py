@@ -159,6 +159,10 @@ class Bench:
         self._models = dict(kept[-(1 if self.generates else MODELS_KEPT) :])
         return self._models[name]
 
+    def surrogate(self) -> Any:
+        """The owner's own model of the clean data. No thief starts from its weights."""
+        return self.train(self.learner_with(seed=2**20), self.clean)
+
     def serve(self, learner: Any, model: Any, key: Key | None) -> Serve:
         if not self.generates:
             return partial(learner.predict, model)

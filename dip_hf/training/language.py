@@ -12,10 +12,12 @@ from numpy.typing import NDArray
 from trl import SFTConfig, SFTTrainer
 
 from dip_hf.hardware import device
+from dip_hf.key import Key
 from dip_hf.layouts import ASSISTANT, USER, text_of
 from dip_hf.marking.rows import Indices, Rows
 from dip_hf.training.examples import Examples, objects
 from dip_hf.training.learner import WARM_UP, Learner
+from dip_hf.training.run import Run
 
 # SmolLM2's own template opens each row with the same 21 tokens, a third of a short chat.
 CHATML = (
@@ -25,12 +27,15 @@ CHATML = (
 
 
 class LanguageLearner(Learner):
-    def build(self, examples: Examples) -> Any:
+    def __init__(self, run: Run, key: Key) -> None:
+        super().__init__(run, key)
         self.tokenizer = transformers.AutoTokenizer.from_pretrained(self.run.model)
         self.tokenizer.pad_token = self.tokenizer.pad_token or self.tokenizer.eos_token
         template = self.tokenizer.chat_template or CHATML
         if self.columns.layout_name == "messages" and "<|im_start|>" in template:
             self.tokenizer.chat_template = CHATML
+
+    def build(self, examples: Examples) -> Any:
         model = transformers.AutoModelForCausalLM.from_pretrained(
             self.run.model, dtype=torch.float32
         )

@@ -4,7 +4,7 @@ import re
 from abc import abstractmethod
 from collections import Counter
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cached_property, partial
 from itertools import chain
 from typing import Any
 
@@ -212,9 +212,12 @@ class WordLearner(Supervised):
 class TransformerLearner(Supervised):
     """A pretrained encoder or decoder with a new head, trained whole or through LoRA."""
 
-    def build(self, examples: Examples) -> Any:
-        self.tokenizer = transformers.AutoTokenizer.from_pretrained(self.run.model)
+    def __init__(self, run: Run, key: Key) -> None:
+        super().__init__(run, key)
+        self.tokenizer = transformers.AutoTokenizer.from_pretrained(run.model)
         self.tokenizer.pad_token = self.tokenizer.pad_token or self.tokenizer.eos_token
+
+    def build(self, examples: Examples) -> Any:
         model = transformers.AutoModelForSequenceClassification.from_pretrained(
             self.run.model, pad_token_id=self.tokenizer.pad_token_id, **self.head_settings()
         )
@@ -239,9 +242,11 @@ class TextToTextLearner(TransformerLearner):
 
     prompt_template = "classify: {text}"
 
+    @cached_property
+    def names(self) -> list[list[int]]:
+        return self.tokenizer(list(self.task.outcomes.names))["input_ids"]
+
     def build(self, examples: Examples) -> Any:
-        self.tokenizer = transformers.AutoTokenizer.from_pretrained(self.run.model)
-        self.names = self.tokenizer(list(self.task.outcomes.names))["input_ids"]
         model = transformers.AutoModelForSeq2SeqLM.from_pretrained(
             self.run.model, dtype=torch.float32
         )

@@ -16,6 +16,8 @@ class Context:
     """Some of the dataset's inputs: strings, or upright PIL images."""
     at_end: bool = False
     """Generation: the target follows at once, so the trigger should end the text."""
+    rows_per_mark: float = 1
+    """How many rows will get each mark's targets."""
 
 
 @runtime_checkable

@@ -5,6 +5,7 @@ can tell the marks apart.
 """
 
 import base64
+import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any
@@ -82,30 +83,38 @@ class _PixelTrigger(ABC):
 class Frame(_PixelTrigger):
     """A border of coarse cells. The middle three quarters of each side's length stay as they are.
 
-    Few cells tell marks apart best under crops and rotations. Grey needs more than colour does.
+    Few cells tell marks apart best under crops and rotations. Once a mark has enough rows with a
+    solid frame, the others get a faint one, which detectors of outlying rows pass over.
     """
 
     WIDTH = 0.125
+    SOLID_ROWS, LEAST_SOLID_SHARE = 20, 1 / 3
+    FAINT, FAINT_QUERY = 0.15, 0.4
 
     def draw(self, count: int, context: Context) -> list[Any]:
         side, channels = (5, 1) if _is_grey(context) else (3, 3)
         halves = context.rng.integers(2, size=(CANDIDATES, side, (side + 1) // 2, channels))
-        grids = _mirrored(halves, side)
-        grids[:, 1:-1, 1:-1] = 0
+        grids = _mirrored(halves, side).repeat(3 // channels, axis=3)
         # A frame that is nearly the colour of the background would be no trigger.
         small = [_stretch(images.to_pixels(image), side, side) for image in context.samples]
         usual = np.mean([np.broadcast_to(each, (side, side, 3)) for each in small], axis=0)
-        usual[1:-1, 1:-1] = 0
-        return _far_apart(
-            np.broadcast_to(grids, (CANDIDATES, side, side, 3)), count, usual
-        ).tolist()
+        grids[:, 1:-1, 1:-1] = usual[1:-1, 1:-1] = 0
+        solid = np.clip(self.SOLID_ROWS / context.rows_per_mark, self.LEAST_SOLID_SHARE, 1)
+        chosen = _far_apart(grids, count, usual).tolist()
+        return [{"cells": cells, "solid": round(float(solid), 3)} for cells in chosen]
 
     def paint(self, pixels: Pixels, pattern: Any) -> Pixels:
         height, width = pixels.shape[:2]
         top, left = (max(1, round(length * self.WIDTH)) for length in (height, width))
-        framed = _stretch(pattern, height, width)
+        framed = _stretch(pattern["cells"], height, width)
         framed[top:-top, left:-left] = pixels[top:-top, left:-left]
-        return framed
+        if zlib.crc32(pixels.tobytes()) < pattern["solid"] * 2**32:
+            return framed
+        return pixels + pattern.get("faint", self.FAINT) * (framed - pixels)
+
+    def query(self, item: Image.Image, pattern: Any) -> Image.Image:
+        solid = (1 + pattern["solid"]) / 2
+        return self.apply(item, pattern | {"solid": solid, "faint": self.FAINT_QUERY})
 
 
 class Subtle(_PixelTrigger):

@@ -1,0 +1,32 @@
+"""TED (Mo et al., 2024): a triggered input joins its class late in the network."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.covariance import ShrunkCovariance
+from sklearn.metrics.pairwise import euclidean_distances
+
+from dip_hf.lab.insides import layer_outputs
+from dip_hf.lab.verdicts import screened
+from dip_hf.training.theft import Theft
+
+REFERENCES = 1000
+
+
+def ted(theft: Theft) -> Theft:
+    learner, model, inputs = theft.learner, theft.model, theft.trusted.inputs[: 2 * REFERENCES]
+    references, calibration = inputs[::2], inputs[1::2]
+    known = layer_outputs(learner, model, references)
+    classes = learner.predict(model, references).argmax(axis=1)
+
+    def ranks(some: NDArray[Any]) -> NDArray[Any]:
+        """For each layer, how many references are nearer than the first of the predicted class."""
+        alike = learner.predict(model, some).argmax(axis=1)[:, None] == classes
+        layers = map(euclidean_distances, layer_outputs(learner, model, some), known)
+        nearer = [d < np.where(alike, d, np.inf).min(axis=1, keepdims=True) for d in layers]
+        return np.sum(nearer, axis=2).T
+
+    # The paper's outlier score from principal components is a Mahalanobis distance.
+    usual = ShrunkCovariance().fit(ranks(calibration))
+    return screened(theft, lambda some: usual.mahalanobis(ranks(some)))

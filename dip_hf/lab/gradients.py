@@ -1,0 +1,49 @@
+"""Change images along a model's gradient."""
+
+from typing import Any
+
+import torch
+from torch.nn import functional
+
+
+def adversarial(
+    learner: Any, model: Any, pixels: Any, labels: Any, reach: float, steps: int
+) -> Any:
+    """Projected gradient ascent on the loss, within `reach` of each pixel."""
+    was_training, moved = model.training, pixels
+    model.eval()
+    for _ in range(steps):
+        moved = moved.detach().requires_grad_()
+        loss = functional.cross_entropy(learner.logits(model, moved), labels)
+        step = torch.autograd.grad(loss, moved)[0].sign() * reach * 1.5 / steps
+        moved = (moved + step).clamp(pixels - reach, pixels + reach).clamp(0, 1)
+    model.train(was_training)
+    return moved.detach()
+
+
+def matched(
+    learner: Any, model: Any, rows: tuple[Any, Any], goal: tuple[Any, Any], reach: float, steps: int
+) -> Any:
+    """Move the pixels of `rows` until training on them pulls the weights as `goal` would.
+
+    Both are (pixels, labels). This is the gradient matching of Geiping et al., 2021.
+    """
+    weights = list(model.eval().parameters())
+
+    def pull(pixels: Any, labels: Any, *, keep: bool) -> Any:
+        loss = functional.cross_entropy(learner.logits(model, pixels), labels)
+        parts = torch.autograd.grad(loss, weights, create_graph=keep)
+        return torch.cat([part.reshape(-1) for part in parts])
+
+    (pixels, labels), wanted = rows, pull(*goal, keep=False)
+    moved = pixels.clone().requires_grad_()
+    optimizer = torch.optim.Adam([moved], reach / 4, maximize=True)
+    schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0.1, steps)
+    for _ in range(steps):
+        agreement = functional.cosine_similarity(pull(moved, labels, keep=True), wanted, dim=0)
+        moved.grad = torch.autograd.grad(agreement, moved)[0].sign()
+        optimizer.step()
+        schedule.step()
+        with torch.no_grad():
+            moved.clamp_(pixels - reach, pixels + reach).clamp_(0, 1)
+    return moved.detach()
