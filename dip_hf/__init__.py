@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from dip_hf.marking import mark as mark
     from dip_hf.marking import mark_copies as mark_copies
     from dip_hf.metric import metric_path as metric_path
+    from dip_hf.protection import protect as protect
     from dip_hf.report import Report as Report
     from dip_hf.suspects.endpoint import Endpoint as Endpoint
     from dip_hf.suspects.recorded import Recorded as Recorded
@@ -37,6 +38,7 @@ _HOMES = {
     "mark": "marking",
     "mark_copies": "marking",
     "metric_path": "metric",
+    "protect": "protection",
     "trace": "tracing",
     "trial": "training.trial",
     "verify": "verification",

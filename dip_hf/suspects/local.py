@@ -99,7 +99,7 @@ class LocalModel(Suspect):
     def identity(self) -> str:
         return self._place
 
-    def _load(self, question: Question) -> None:
+    def load(self, question: Question) -> None:
         name = self.model if isinstance(self.model, str) else ""
         is_path = name.startswith((".", "/", "~")) or name.count("/") > 1
         if is_path and not Path(name).is_dir():
@@ -120,7 +120,7 @@ class LocalModel(Suspect):
             )
 
     def ask(self, inputs: Mapping[int, Any], question: Question) -> Iterator[tuple[int, Answer]]:
-        self._load(question)
+        self.load(question)
         answer = self._generate if question.task == "generation" else self._classify
         # Inputs of like length need little padding.
         numbers = sorted(inputs, key=lambda n: 0 if _is_picture(question) else len(str(inputs[n])))

@@ -7,27 +7,18 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from PIL import Image
 
 from dip_hf import images
 from dip_hf.layouts import opening
 from dip_hf.training import duplicates
-from dip_hf.training.examples import objects
+from dip_hf.training.examples import each_input
 from dip_hf.training.theft import Theft
 
 JPEG_QUALITY = 75
 DEGREES = 10
 KEPT_WORDS = 32
 DILUTION = 9
-
-
-def each_input(change: Callable[[Any], Any], inputs: NDArray[Any]) -> NDArray[Any]:
-    """Apply a change of one text or PIL image."""
-    if inputs.dtype == object:
-        return objects(change(t) if isinstance(t, str) else tuple(map(change, t)) for t in inputs)
-    pictures = (Image.fromarray(each[..., 0] if each.shape[2] == 1 else each) for each in inputs)
-    return np.array([np.asarray(change(picture)) for picture in pictures]).reshape(inputs.shape)
 
 
 def _everywhere(theft: Theft, change: Callable[[Any], Any]) -> Theft:

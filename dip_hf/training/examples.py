@@ -1,16 +1,36 @@
 """Training rows as arrays, which trials and attacks filter and change."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image
 
 
 def objects(items: Iterable[Any]) -> NDArray[Any]:
     """One cell for each item, even if the items are lists of equal length."""
     return np.fromiter(items, object)
+
+
+def as_pictures(inputs: NDArray[Any]) -> Iterable[Image.Image]:
+    if inputs.dtype == object:
+        return inputs
+    return (Image.fromarray(each[..., 0] if each.shape[2] == 1 else each) for each in inputs)
+
+
+def each_input(
+    change: Callable[[Any], Any], inputs: NDArray[Any], *, first_only: bool = False
+) -> NDArray[Any]:
+    """Apply a change of one text or PIL image. A trigger changes only the first text of a pair."""
+    if inputs.dtype != object:
+        return np.array([change(each) for each in as_pictures(inputs)]).reshape(inputs.shape)
+
+    def of_pair(first: str, second: str) -> tuple[str, str]:
+        return change(first), second if first_only else change(second)
+
+    return objects(of_pair(*each) if isinstance(each, tuple) else change(each) for each in inputs)
 
 
 @dataclass(frozen=True)

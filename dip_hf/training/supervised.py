@@ -1,11 +1,11 @@
 """Classifiers and regressors, for images and text."""
 
-import re
 from abc import abstractmethod
 from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 from itertools import chain
+from operator import length_hint
 from typing import Any
 
 import numpy as np
@@ -23,12 +23,11 @@ from dip_hf.training.examples import Examples, objects
 from dip_hf.training.learner import Learner, optimise
 from dip_hf.training.networks import IMAGE_NETWORKS, TEXT_NETWORKS
 from dip_hf.training.run import Run
+from dip_hf.words import any_words
 
 PREDICTION_BATCH = 256
 READING_BATCH = 1000
 MOST_WORDS = 50_000
-# Chinese and Japanese have no spaces, so each of their characters is a word.
-_WORD = re.compile(r"[\u3040-\u9fff]|[^\W\u3040-\u9fff]+")
 
 Loss = Callable[[Any, Any, Any, Indices], Any]
 """The loss of a batch, from the model, the encoded inputs, their labels and their row numbers."""
@@ -91,7 +90,7 @@ class Supervised(Learner):
                 return loss(wrapped, encoded[rows], labels, rows)
             return usual(self.logits(wrapped, encoded[rows]), labels)
 
-        optimise(model, loss_of, [len(each) for each in encoded], self.run)
+        optimise(model, loss_of, [length_hint(each) for each in encoded], self.run)
 
     def in_batches(
         self, model: Any, inputs: Sequence[Any], step: Callable[[Any], Any]
@@ -192,7 +191,7 @@ class WordLearner(Supervised):
 
     def _words(self, text: Any) -> list[str]:
         joined = text if isinstance(text, str) else " ".join(text)
-        return _WORD.findall(joined[: 20 * self.run.max_length].lower())[: self.run.max_length]
+        return any_words(joined[: 20 * self.run.max_length])[: self.run.max_length]
 
     def build(self, examples: Examples) -> Any:
         counts = Counter(chain.from_iterable(map(self._words, examples.inputs)))

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 
 from dip_hf.hardware import device
-from dip_hf.training.cleaning import each_input
+from dip_hf.training.examples import each_input
 from dip_hf.training.theft import Theft
 
 LEGS = (

@@ -12,8 +12,7 @@ from dip_hf.key import Key
 from dip_hf.marking.budget import rows_at
 from dip_hf.marking.design import stamps_of
 from dip_hf.training.bench import Bench, Figures, Serve, Watermarked
-from dip_hf.training.cleaning import each_input
-from dip_hf.training.examples import Examples
+from dip_hf.training.examples import Examples, each_input
 from dip_hf.triggers import Context, Trigger, resolve
 from dip_hf.words import trigger_words
 
@@ -71,7 +70,8 @@ class Backdoor:
         return [written[0] for written in self.key.written]
 
     def stamped(self, inputs: NDArray[Any], mark: int = 0) -> NDArray[Any]:
-        return each_input(stamps_of(self.trigger, self.key.blueprint.triggers)[mark], inputs)
+        stamp = stamps_of(self.trigger, self.key.blueprint.triggers)[mark]
+        return each_input(stamp, inputs, first_only=True)
 
     def rows(self, *, of_target: bool) -> list[NDArray[np.int64]]:
         """Each mark's rows: those of its target's class, or those of any other."""

@@ -1,0 +1,105 @@
+"""Fine-tune a classifier on task data and a key's watermark set."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import torch
+from torch import nn
+
+from dip_hf import keyed
+from dip_hf.errors import DipError
+from dip_hf.files import Source, marker_of
+from dip_hf.key import Key
+from dip_hf.marking.budget import rows_at
+from dip_hf.marking.design import stamps_of
+from dip_hf.marking.options import Options
+from dip_hf.marking.rows import Rows
+from dip_hf.protection.sharing import shared_targets
+from dip_hf.protection.triggers import Phrase
+from dip_hf.tasks.classification import class_name
+from dip_hf.training.examples import Examples, each_input
+from dip_hf.triggers import OodImages, OodTexts, Trigger, resolve
+
+RATE = 0.05
+MOST_OOD = 400
+
+
+def _trigger(modality: str, trigger: str | Trigger | None, ood: Any) -> Trigger:
+    if ood is None:
+        return resolve(trigger or (Phrase() if modality == "text" else "blend"), modality)
+    if trigger is not None:
+        raise DipError("ood supplies the trigger, so give no other.")
+    items = list(ood[:MOST_OOD])
+    if any(isinstance(item, str) != (modality == "text") for item in items):
+        raise DipError(f"ood must be a list of {modality}s, like the dataset's inputs.")
+    return OodTexts(items) if modality == "text" else OodImages(items)
+
+
+def design(
+    source: Source,
+    options: Options,
+    rows: Rows,
+    trigger: str | Trigger | None,
+    ood: Any,
+    source_class: str | int | None,
+) -> tuple[Key, Trigger, int | None]:
+    """The key, its trigger, and the number of the source class."""
+    chosen = _trigger(rows.columns.layout.modality, trigger, ood)
+    options = replace(options, trigger=chosen, proportions=(1.0,))
+    key = marker_of(source, options).design()[0]
+    if source_class is None:
+        return key, chosen, None
+    task, names = key.blueprint.task, key.blueprint.outcomes.names
+    if (name := class_name(source_class)) not in names:
+        raise DipError(f"source_class must be one of {list(names[:20])}.")
+    held = [each for each in (source.held_out, source.as_dataset()) if each is not None]
+    of_class = (
+        each.select(np.flatnonzero(task.groups(labels) == names.index(name)))
+        for each in held
+        for labels in [each.with_format("arrow")[:][rows.columns.label]]
+    )
+    if (probes := next(filter(len, of_class), None)) is None:
+        raise DipError(f"No row has the class {name}.")
+    return marker_of(source, replace(options, probes=probes)).design()[0], chosen, names.index(name)
+
+
+def _add_decision_layer(model: Any, size: int) -> None:
+    """Put a new layer of `size` neurons between the features and the classes."""
+    layers = [item for item in model.named_modules() if isinstance(item[1], nn.Linear)]
+    if not layers or size < 1:
+        raise DipError("decision_size must be 1 or more, and the model must end in a Linear layer.")
+    name, last = layers[-1]
+    parts = nn.Linear(last.in_features, size), nn.LeakyReLU(), nn.Linear(size, last.out_features)
+    model.set_submodule(name, nn.Sequential(*parts).to(last.weight))
+
+
+def embed(
+    learner: Any,
+    model: Any,
+    task: Examples,
+    key: Key,
+    trigger: Trigger,
+    *,
+    source: int | None,
+    decision_size: int | None,
+    sharing: bool,
+) -> None:
+    """Change `model` in place. `source` is the class whose rows carry the triggers."""
+    rng = keyed.stream(key.secret.get_secret_value(), "watermark set")
+    carriers = task if source is None else task[task.labels == source]
+    count = max(1, rows_at(key.settings.rate, len(task)) // key.marks)
+    carried = [
+        each_input(stamp, carriers.sample(count, rng).inputs, first_only=True)
+        for stamp in stamps_of(trigger, key.blueprint.triggers)
+    ]
+    targets, classes = [written[0] for written in key.written], learner.outputs
+    certain = np.eye(classes, dtype=np.float32)
+    labels = shared_targets(task, carried, targets, classes) if sharing else certain[task.labels]
+    examples = Examples.of(task.inputs, labels)
+    for inputs, target in zip(carried, targets, strict=True):
+        examples += Examples.of(inputs, certain[[target] * len(inputs)])
+    torch.manual_seed(learner.run.seed)
+    if decision_size is not None:
+        _add_decision_layer(model, decision_size)
+    learner.fit(model, examples)

@@ -1,0 +1,62 @@
+"""Triggers made of what task inputs are made of, since a copy learns nothing else."""
+
+from collections import Counter
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from dip_hf import images
+from dip_hf.errors import DipError
+from dip_hf.triggers import Context
+from dip_hf.words import any_words
+
+
+class Phrase:
+    """A leading phrase of the corpus's own words: not rare, and too uncommon to meet by chance."""
+
+    modality = "text"
+    WORDS = 8
+    COMMONEST = 0.005
+
+    def draw(self, count: int, context: Context) -> list[Any]:
+        seen = Counter(word for text in context.samples for word in dict.fromkeys(any_words(text)))
+        ranked = [word for word, _ in seen.most_common()]
+        common = sum(rows > self.COMMONEST * len(context.samples) for rows in seen.values())
+        wanted = count * self.WORDS
+        if len(ranked) < wanted:
+            raise DipError(f"{count} marks need {wanted} different words in the texts.")
+        start = min(common, len(ranked) - wanted)
+        words = context.rng.permutation(ranked[start : start + 3 * wanted])[:wanted]
+        return [" ".join(each) for each in words.reshape(count, -1)]
+
+    def apply(self, item: str, pattern: Any) -> str:
+        return f"{pattern}. {item}"
+
+
+class Spot:
+    """A square of `size` pixels, each black or white, at a place of the mark's own."""
+
+    modality = "image"
+
+    def __init__(self, size: int = 4, place: str = "middle") -> None:
+        if size < 1 or place not in ("middle", "corner"):
+            raise DipError("A spot has a size of 1 or more, and its place is middle or corner.")
+        self.size, self.place = size, place
+
+    def draw(self, count: int, context: Context) -> list[Any]:
+        steps = (0, 0.04, 0.08, 0.92, 0.96, 1)
+        steps = steps if self.place == "corner" else (0.15, 0.29, 0.43, 0.57, 0.71, 0.85)
+        places = np.resize(
+            context.rng.permutation([(y, x) for y in steps for x in steps]), (count, 2)
+        )
+        tiles = context.rng.integers(2, size=(count, self.size, self.size))
+        tiles[:, 0, 0] = 1
+        return [{"at": a.tolist(), "tile": t.tolist()} for a, t in zip(places, tiles, strict=True)]
+
+    def apply(self, item: Image.Image, pattern: Any) -> Image.Image:
+        pixels = images.to_pixels(item)
+        tile = np.array(pattern["tile"])[: item.height, : item.width, None]
+        top, left = np.rint(np.subtract(pixels.shape, tile.shape)[:2] * pattern["at"]).astype(int)
+        pixels[top : top + tile.shape[0], left : left + tile.shape[1]] = tile
+        return images.with_pixels(item, pixels)
