@@ -1,39 +1,11 @@
-"""Measure how few marked rows give a verdict, and write docs/strength.md's tables and plot.
+"""Measure how few marked rows give a verdict, and write the tables and plot of docs/strength.md."""
 
-    python benchmarks/strength.py DATA [--only NAME ...]
+from strength_report import write_report
+from studies import Study, run_studies
 
-DATA holds the folders fashion_mnist, cifar10, sst2, wikitext2 and dolly. Finished trainings are
-kept in --work, so the command resumes. The defaults were tuned with seeds of 100 and above.
-"""
-
-import argparse
-import json
-from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
-from pathlib import Path
-from typing import Any
-
-from datasets import DatasetDict, disable_progress_bars
-from strength_report import RESULTS, write_report
-
-from dip_hf.files import Loaded
-from dip_hf.lab.runner import Cell, Lab, sampled
-from dip_hf.marking.options import Options
-from dip_hf.training.data import as_chats, load_splits, paragraphs
-from dip_hf.training.theft import Theft
+from dip_hf.lab.runner import Cell
 
 SHARED_STEPS = ("dedupe+near-dedupe", "half")
-
-
-@dataclass(frozen=True)
-class Study:
-    dataset: str
-    cells: list[Cell]
-    training: dict[str, Any] = field(default_factory=dict)
-    rows: int | None = None
-    keys: int = 5
-    sold_share: float = 1
-    """The owner marks this share of the rows, and the buyer adds the rest."""
 
 
 def at(*rates: float) -> list[Cell]:
@@ -64,43 +36,5 @@ STUDIES = {
 }
 
 
-def splits_of(folder: Path) -> DatasetDict:
-    splits = load_splits(str(folder))
-    if folder.name == "dolly":
-        return as_chats(splits, longest=72)
-    return paragraphs(splits) if folder.name == "wikitext2" else splits
-
-
-def mixed(whole: Lab, part: Lab, cell: Cell, others: Any) -> dict[str, Any]:
-    release = part.marked(cell)
-    release = replace(release, examples=release.examples + others)
-    return whole.outcome(cell, Theft.of(whole.bench, release, cell.seed))
-
-
-def results_of(study: Study, data: Path, work: Path) -> Iterator[dict[str, Any]]:
-    splits = splits_of(data / study.dataset)
-    lab = Lab(sampled(Loaded(splits), study.rows), Options(), work, **study.training)
-    cells = [replace(cell, seed=seed) for seed in range(study.keys) for cell in study.cells]
-    if study.sold_share == 1:
-        yield from lab.run(cells)
-        return
-    parts = splits["train"].train_test_split(study.sold_share, seed=0, keep_in_memory=True)
-    sold = Lab(Loaded(DatasetDict(splits | {"train": parts["test"]})), Options(), work)
-    others = lab.bench.learner.read(parts["train"])
-    yield from (mixed(lab, sold, cell, others) | {"attack": "mixed"} for cell in cells)
-
-
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("--only", nargs="*", choices=STUDIES, default=STUDIES)
-    parser.add_argument("--work", type=Path, default=Path("runs/strength"))
-    args = parser.parse_args()
-    disable_progress_bars()
-    RESULTS.mkdir(parents=True, exist_ok=True)
-    for name in args.only:
-        study, lines = STUDIES[name], []
-        for result in results_of(study, args.data, args.work):
-            lines.append(json.dumps({"dataset": study.dataset} | result) + "\n")
-            (RESULTS / f"{name}.jsonl").write_text("".join(lines), "utf-8")
-    write_report()
+    write_report(run_studies("strength", STUDIES, __doc__))

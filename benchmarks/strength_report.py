@@ -1,6 +1,1 @@
-from pathlib import Path
-
-RESULTS = Path("/work/main/docs/results/strength")
-
-
-def write_report() -> None: ...
+def write_report(data): ...

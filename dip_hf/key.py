@@ -29,6 +29,8 @@ from dip_hf.tasks.base import Mode, Outcomes, Record, Task, TaskName
 FORMAT = "dip-hf key"
 FORMAT_VERSION = 2
 MAX_KEY_BYTES = 256 * 2**20
+# Their ledger takes some 210 MB.
+MAX_MARKED_ROWS = 4_000_000
 MAX_MARKS = 100
 MAX_TARGETS = 8
 MAX_QUERIES = 400

@@ -13,9 +13,11 @@ _PRIVATE = re.compile(
 
 def check_new(path: Path, what: str) -> None:
     """Refuse early, before any long work, a path that could not be created."""
-    if os.path.lexists(path):
+    is_local = isinstance(path, Path)
+    if os.path.lexists(path) if is_local else path.exists():
         raise DipError(f"{path} already exists and is never overwritten. Name a new {what}.")
-    if not path.parent.is_dir():
+    # An object store has no empty folders.
+    if is_local and not path.parent.is_dir():
         raise DipError(f"The folder for {path} does not exist. Create it, or name another {what}.")
 
 

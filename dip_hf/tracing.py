@@ -56,14 +56,17 @@ def rows_of(source: "Source", key: Key) -> "Rows":
     """A file's rows under the key's columns, which a thief may have renamed."""
     from dip_hf.marking.columns import infer_columns
     from dip_hf.marking.rows import Rows, plain_types
+    from dip_hf.marking.survey import Survey
 
-    table, settings = plain_types(source.table), key.settings
+    data, settings = source.data, key.settings
+    table = plain_types(data.head if isinstance(data, Survey) else data)
     names = {*settings.input_columns, settings.label_column} - {None}
     kept = names <= set(table.column_names)
     given = (settings.input_columns, settings.label_column) if kept else ((), None)
-    return Rows(
-        table, source.features, infer_columns(table, source.features, settings.task, *given)
-    )
+    columns = infer_columns(table, source.features, settings.task, *given)
+    if isinstance(data, Survey):
+        table = data.sample(columns, key.secret.get_secret_value(), 0, key).table
+    return Rows(table, source.features, columns)
 
 
 def find_marked(rows: "Rows", key: Key) -> tuple[Any, Any]:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from contextlib import redirect_stdout
 
 from dip_hf import __version__
-from dip_hf.cli import audit, release, tour
+from dip_hf.cli import audit, release, tour, training
 from dip_hf.errors import DipError, printable
 
 
@@ -19,7 +19,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=f"dip-hf {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for group in (release, audit, tour):
+    for group in (release, audit, training, tour):
         for function, add_arguments in group.COMMANDS:
             summary = function.__doc__
             command = commands.add_parser(

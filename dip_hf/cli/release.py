@@ -37,7 +37,9 @@ def _shares(text: str) -> list[float]:
 
 
 def add_marking(parser: ArgumentParser) -> None:
-    parser.add_argument("input", metavar="INPUT", help="a file, a folder, or OWNER/NAME on the Hub")
+    parser.add_argument(
+        "input", metavar="INPUT", help="a file, folder, URL, or OWNER/NAME on the Hub"
+    )
     add = parser.add_argument_group("marking").add_argument
     add("--task", choices=["classification", "regression", "generation"], help="default: inferred")
     add("--input-column", action="append", metavar="NAME", help="give it twice for a pair")
@@ -96,7 +98,6 @@ def _mark_arguments(parser: ArgumentParser) -> None:
     add(
         "-o",
         "--output",
-        type=Path,
         required=True,
         help="a new file or folder, in the input's format",
     )
@@ -114,6 +115,7 @@ def _mark_arguments(parser: ArgumentParser) -> None:
     add("--draft", type=Path, metavar="FILE", help="the file from `dip-hf commit`")
     add("--nonce", help="a third party's text, received after you published the commitment")
     add("--secret-file", type=Path, metavar="FILE", help="64 hex digits (default: a fresh secret)")
+    add("--scheduler", metavar="ADDRESS", help="a Dask scheduler, whose workers do large files")
     add_marking(parser)
 
 
@@ -130,6 +132,7 @@ def mark(args: Namespace) -> Result:
     """Watermark a dataset, and write its key."""
     from dip_hf.files import marker_of
     from dip_hf.files.output import check_format, check_paths, write_copies, write_release
+    from dip_hf.files.places import location
     from dip_hf.key import Key
     from dip_hf.marking.options import check_buyers
 
@@ -137,14 +140,15 @@ def mark(args: Namespace) -> Result:
         raise DipError("Name a new file for the key with --key FILE.")
     if args.extend and args.key and args.key.resolve() == args.extend.resolve():
         args.key = None
-    check_paths(Path(args.input), args.output, filter(None, (args.key, args.preview)))
+    place, output = location(args.input), location(args.output)
+    check_paths(place, output, filter(None, (args.key, args.preview)))
     draft = _read_draft(args.draft) if args.draft else {}
     secret = args.secret_file.read_text("ascii", "replace").strip() if args.secret_file else None
     earlier = Key.load(args.extend) if args.extend else None
     options = marking_options(args, secret=draft.get("secret", secret), extend=earlier)
     buyers = None if args.buyers is None else [name.strip() for name in args.buyers.split(",")]
     if buyers is None:
-        check_format(Path(args.input), args.output)
+        check_format(place, output)
     else:
         check_buyers(buyers, options)
     source = open_input(args.input, args)
@@ -153,13 +157,12 @@ def mark(args: Namespace) -> Result:
         marked = marker.mark()
         if draft and draft["commitment"] != marked.key.commitment:
             raise DipError("The data or the options are not those that `dip-hf commit` was given.")
-        write_release(source, marked, args.output, args.key)
+        write_release(source, marked, output, args.key)
         result = Result(str(marked), marked.summary())
     else:
-        copies = {buyer: marker.mark() for buyer in buyers}
-        name = Path(args.input).name if Path(args.input).is_file() else ""
-        write_copies(source, copies, args.output, name, args.key)
-        marked = copies[buyers[0]]
+        name = place.name if place.is_file() else ""
+        copies = write_copies(source, marker, buyers, output, name, args.key)
+        marked = copies[buyers[-1]]
         text = "\n\n".join(f"{buyer}: {copy}" for buyer, copy in copies.items())
         result = Result(text, {buyer: copy.summary() for buyer, copy in copies.items()})
     if args.preview:

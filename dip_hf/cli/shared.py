@@ -32,7 +32,7 @@ def open_input(name: str, args: Namespace) -> "Source":
 
     # They report steps that take no time; the long ones have bars of their own.
     disable_progress_bars()
-    options = given(args, "encoding", "delimiter", "header_row")
+    options = given(args, "encoding", "delimiter", "header_row", "scheduler")
     if options.get("delimiter") == "tab":
         options["delimiter"] = "\t"
     columns = [*(getattr(args, "input_column", None) or ()), *given(args, "label_column").values()]

@@ -8,8 +8,10 @@ from dip_hf import images
 from dip_hf.errors import DipError
 from dip_hf.files.arrow import Loaded, OnHub, Saved
 from dip_hf.files.base import Reading, Source
-from dip_hf.files.folders import IMAGE_SUFFIXES, READERS, ImageFolder, Shards, list_files
+from dip_hf.files.folders import IMAGE_SUFFIXES, ImageFolder, Shards, list_files
+from dip_hf.files.places import is_url, location
 from dip_hf.files.records import PlainText, suffix_of
+from dip_hf.files.tables import READERS, Files
 from dip_hf.marking.marker import Marker
 from dip_hf.marking.options import Options
 from dip_hf.private import refuse_private
@@ -21,14 +23,23 @@ MOST_OOD_IMAGES = 400
 
 
 def open_source(name: str | Path, reading: Reading | None = None) -> Source:
-    """A file, a folder, or else a dataset on the Hub."""
-    path, reading = Path(name), reading or Reading()
+    """A file or a folder, here or at a URL, or else a dataset on the Hub."""
+    source = _open(name, reading := reading or Reading())
+    if reading.scheduler and not isinstance(source, Files | Shards):
+        raise DipError(f"A cluster marks files of these formats only: {', '.join(READERS)}.")
+    return source
+
+
+def _open(name: str | Path, reading: Reading) -> Source:
+    path = location(name)
     if path.is_file():
         refuse_private(path)
         if suffix_of(path) not in READERS:
             raise DipError(f"Cannot read {path}. The known formats are {', '.join(READERS)}.")
-        return READERS[suffix_of(path)](path, reading)
+        return Files([path], reading)
     if path.is_dir():
+        if is_url(path):
+            return Shards(path, list_files(path), reading)
         if Saved.found_in(path):
             return Saved(path)
         files = list_files(path)
@@ -61,5 +72,5 @@ def read_ood(path: Path) -> OodImages | OodTexts:
 
 def marker_of(source: Source, options: Options) -> Marker:
     return Marker(
-        source.table, source.features, source.held_out, options, fixed_labels=source.fixed_labels
+        source.data, source.features, source.held_out, options, fixed_labels=source.fixed_labels
     )

@@ -1,57 +1,67 @@
 """Parquet files, `save_to_disk` folders and Hub datasets."""
 
 import json
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
-from datasets import Dataset, DatasetDict, Features, Image, load_dataset, load_from_disk
+from datasets import Dataset, DatasetDict, Features, load_dataset, load_from_disk
 
 from dip_hf.errors import DipError
 from dip_hf.files.base import Reading, Source
+from dip_hf.marking.columns import features_of
 from dip_hf.marking.rewrite import Edits, Splicer, with_edits
 from dip_hf.marking.splits import split_for_marking
+from dip_hf.marking.survey import Survey, survey_if_large
 
 
-def features_of(schema: pa.Schema) -> Features:
-    """Only `datasets` writes feature metadata, so images are also known by their shape."""
-    features = Features()
-    for field in schema:
-        try:
-            features |= Features.from_arrow_schema(pa.schema([field], schema.metadata))
-        except (ValueError, TypeError):
-            # A type that `datasets` lacks, such as a map, is carried along unread.
-            features[field.name] = None
-        parts = {part.name for part in field.type} if pa.types.is_struct(field.type) else None
-        if parts == {"bytes", "path"} and isinstance(features[field.name], dict):
-            features[field.name] = Image()
-    return features
+@contextmanager
+def parquet_file(path: Path) -> Iterator[pq.ParquetFile]:
+    try:
+        with (
+            path.open("rb") as raw,
+            pq.ParquetFile(raw, buffer_size=2**20, pre_buffer=False) as file,
+        ):
+            yield file
+    except pa.ArrowException as error:
+        raise DipError(f"{path} is not a readable Parquet file: {error}") from None
+    except OSError as error:
+        # Arrow reports damage as an OSError without a number. A full disk has one.
+        if error.errno:
+            raise
+        raise DipError(f"{path} is not a readable Parquet file: {error}") from None
+
+
+def write_groups(
+    groups: Iterable[pa.Table], schema: pa.Schema, like: Any, splicer: Splicer, destination: Path
+) -> None:
+    """`like` is the metadata of the file whose compression is kept."""
+    codec = like.row_group(0).column(0).compression if like.num_row_groups else "NONE"
+    codec, start = codec.replace("UNCOMPRESSED", "NONE"), 0
+    with destination.open("wb") as raw, pq.ParquetWriter(raw, schema, compression=codec) as writer:
+        for group in filter(len, groups):
+            writer.write_table(splicer(group, [start]), len(group))
+            start += len(group)
 
 
 class Parquet(Source):
     def __init__(self, path: Path, reading: Reading) -> None:
-        try:
-            with pq.ParquetFile(path) as file:
-                self.metadata, self.table = file.metadata, file.read()
-        except (pa.ArrowException, OSError) as error:
-            raise DipError(f"{path} is not a readable Parquet file: {error}") from None
+        with parquet_file(path) as file:
+            self.metadata, self.table = file.metadata, file.read()
 
     @property
     def features(self) -> Features:
         return features_of(self.table.schema)
 
     def write(self, edits: Edits, destination: Path) -> None:
+        sizes = (self.metadata.row_group(n).num_rows for n in range(self.metadata.num_row_groups))
+        groups = (self.table[first:last] for first, last in pairwise(accumulate(sizes, initial=0)))
         splicer = Splicer(edits, self.table, self.features)
-        groups = [self.metadata.row_group(n) for n in range(self.metadata.num_row_groups)]
-        codec = (
-            groups[0].column(0).compression.replace("UNCOMPRESSED", "NONE") if groups else "NONE"
-        )
-        with pq.ParquetWriter(destination, self.table.schema, compression=codec) as writer:
-            start = 0
-            for size in filter(None, (group.num_rows for group in groups)):
-                writer.write_table(splicer(self.table.slice(start, size), [start]), size)
-                start += size
+        write_groups(groups, self.table.schema, self.metadata, splicer, destination)
 
 
 class Loaded(Source):
@@ -60,7 +70,13 @@ class Loaded(Source):
     def __init__(self, dataset: Any) -> None:
         self.dataset = dataset
         self.train, self._held_out = split_for_marking(dataset)
+        if not isinstance(self.train, Dataset):
+            raise DipError("This needs a Dataset, not a stream. Load it without streaming=True.")
         self.table = self.train.with_format("arrow")[:]
+
+    @property
+    def data(self) -> pa.Table | Survey:
+        return survey_if_large(self.table)
 
     @property
     def features(self) -> Features:
@@ -119,9 +135,12 @@ SHARD_BYTES = 500 * 10**6
 
 def write_parquet(dataset: Any, folder: Path) -> dict[str, str]:
     """Write the Hub's usual layout, and return each split's file pattern."""
-    splits = dataset if isinstance(dataset, DatasetDict) else {"train": dataset}
+    splits = dataset if isinstance(dataset, dict) else {"train": dataset}
     (folder / "data").mkdir(parents=True)
     for name, split in splits.items():
+        if not isinstance(split, Dataset):
+            split.to_parquet(str(folder / "data" / f"{name}-00000-of-00001.parquet"))
+            continue
         # Untouched splits may still point at image files on this machine.
         split = with_edits(split, {}).with_format(None)
         count = min(split.data.nbytes // SHARD_BYTES + 1, max(1, len(split)))

@@ -8,6 +8,7 @@ import pyarrow as pa
 from datasets import Dataset, DatasetInfo, Features
 
 from dip_hf.marking.rewrite import Edits
+from dip_hf.marking.survey import Survey
 
 MAX_RECORD_CHARACTERS = 16 * 2**20
 
@@ -21,6 +22,8 @@ class Reading:
     header_row: int | None = None
     names: tuple[str, ...] = ()
     """Columns that the user named, which help to find the header."""
+    scheduler: str | None = None
+    """The address of a Dask scheduler, whose workers read and write large files."""
 
 
 class Source(ABC):
@@ -31,6 +34,11 @@ class Source(ABC):
     """True if a row's label is its place, as in class folders."""
 
     @property
+    def data(self) -> pa.Table | Survey:
+        """The table, or a way through rows that are too many to hold."""
+        return self.table
+
+    @property
     def features(self) -> Features:
         return Features.from_arrow_schema(self.table.schema)
 
@@ -38,14 +46,15 @@ class Source(ABC):
     def held_out(self) -> Dataset | None:
         return None
 
-    def as_dataset(self) -> Dataset:
+    def as_dataset(self, table: pa.Table | None = None) -> Dataset:
         """The columns that `datasets` can hold."""
         features = Features(
             {name: kind for name, kind in self.features.items() if kind is not None}
         )
+        table = self.table if table is None else table
         # Given no fingerprint, `datasets` would hash the whole table.
         return Dataset(
-            self.table.select(list(features)), DatasetInfo(features=features), fingerprint="0"
+            table.select(list(features)), DatasetInfo(features=features), fingerprint="0"
         )
 
     @abstractmethod

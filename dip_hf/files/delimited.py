@@ -48,15 +48,22 @@ def _filled(cells: list[str]) -> int:
 
 
 class Delimited(RecordFile):
+    ENDING = ""
+
     def parse(self) -> None:
         csv.field_size_limit(MAX_RECORD_CHARACTERS)
-        self.dialect = self._sniff()
+        head = self.stretch.head
+        self.dialect: Dialect = head.dialect if head else self._sniff()
         line_lengths = array("q", [self.start])
-        records = self._records(self.dialect, line_lengths)
-        if not (top := list(islice(records, SNIFFED_RECORDS + (self.reading.header_row or 0)))):
+        records = self.unbroken(self._records(self.dialect, line_lengths))
+        top = list(islice(records, SNIFFED_RECORDS + (self.reading.header_row or 0)))
+        if not top and not self.stretch.final:
+            self.spans = []
+            return
+        if not (top or head):
             raise DipError(f"{self.path} has no rows.")
-        header, below = self._split_header(top)
-        self.names = self._names(header)
+        header, below = (head.header, top) if head else self._split_header(top)
+        self.header, self.names = header, self._names(header)
         body, lines = self._body(header, chain(below, records)), array("q")
         chunks: list[list[pa.Array]] = [[] for _ in header]
         for batch in self.batches(body):

@@ -2,7 +2,6 @@
 
 import os
 import re
-import shutil
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cached_property, partial
@@ -14,23 +13,15 @@ from tqdm.auto import tqdm
 
 from dip_hf import images
 from dip_hf.errors import DipError
-from dip_hf.files.arrow import Parquet, features_of
 from dip_hf.files.base import Reading, Source
-from dip_hf.files.delimited import Delimited
-from dip_hf.files.json_records import JsonRecords
-from dip_hf.files.records import PlainText, suffix_of
+from dip_hf.files.places import copy_file, is_url
+from dip_hf.files.records import suffix_of
+from dip_hf.files.tables import READERS, Files, read_whole
+from dip_hf.marking.columns import features_of
 from dip_hf.marking.rewrite import Edits
+from dip_hf.marking.survey import Run, Survey, one_by_one
 from dip_hf.private import refuse_private
 
-READERS: dict[str, Callable[[Path, Reading], Source]] = {
-    ".csv": Delimited,
-    ".tsv": Delimited,
-    ".json": JsonRecords,
-    ".jsonl": JsonRecords,
-    ".ndjson": JsonRecords,
-    ".txt": PlainText,
-    ".parquet": Parquet,
-}
 IMAGE_SUFFIXES = ".png .jpg .jpeg .jfif .webp .bmp .tif .tiff .gif .ppm .pgm .pbm".split()
 # Thumbnails and version history would hold the unmarked originals.
 _LEFT_OUT = re.compile(r"\..*|thumbs\.db|desktop\.ini|__macosx|__pycache__", re.IGNORECASE)
@@ -43,6 +34,9 @@ Writers = dict[Path, Callable[[Path], object]]
 
 def list_files(root: Path) -> list[Path]:
     """Sorted, and relative to `root`."""
+    if is_url(root):
+        below = (Path(str(each.relative_to(root))) for each in root.rglob("*") if each.is_file())
+        return sorted(file for file in below if not any(map(_LEFT_OUT.fullmatch, file.parts)))
     found: list[Path] = []
     seen = {root.resolve()}
 
@@ -80,11 +74,13 @@ class _Folder(Source):
             if file.suffix.lower() not in IMAGE_SUFFIXES:
                 refuse_private(root / file)
 
-    def copy_with(self, writers: Writers, destination: Path) -> None:
+    def copy_with(self, writers: Writers, destination: Path, run: Run = one_by_one) -> None:
+        for folder in sorted({file.parent for file in self.files}):
+            (destination / folder).mkdir(parents=True, exist_ok=True)
         # One pass in name order: creation times and inode numbers then single out no file.
-        for file in tqdm(self.files, "Writing", unit="file", delay=2, leave=False):
-            (destination / file).parent.mkdir(parents=True, exist_ok=True)
-            writers.get(file, partial(shutil.copyfile, self.root / file))(destination / file)
+        root, destination = self.root.absolute(), destination.absolute()
+        every = {file: partial(copy_file, root / file) for file in self.files} | writers
+        run([partial(write, destination / file) for file, write in every.items()])
 
 
 class Shards(_Folder):
@@ -106,36 +102,34 @@ class Shards(_Folder):
                 f"{root / rivals[0]} may be another copy of {train[0]}, and left unmarked it would "
                 "give the marks away. Move it out, or put the name of its split in its name."
             )
-        self.parts = {f: READERS[main](root / f, reading) for f in train}
+        self.train_files, self.train = train, Files([root / file for file in train], reading)
         self.held_out_files = [file for file in held_out if suffix_of(file) == main]
-        try:
-            tables = [part.table for part in self.parts.values() if len(part.table)]
-            self.table = pa.concat_tables(tables or [pa.table({})], promote_options="permissive")
-        except pa.ArrowException as error:
-            raise DipError(f"The files in {root} do not have the same columns: {error}") from None
+
+    @property
+    def table(self) -> pa.Table:  # type: ignore[override]
+        return self.train.table
+
+    @property
+    def data(self) -> pa.Table | Survey:
+        return self.train.data
 
     @property
     def features(self) -> Features:
-        return features_of(self.table.schema)
+        return self.train.features
 
     @cached_property
     def held_out(self) -> Dataset | None:
         for file in self.held_out_files[:1]:
             # It only supplies probes, and training rows can do that as well.
             with suppress(DipError):
-                part = READERS[suffix_of(file)](self.root / file, self.reading)
+                part = Files([self.root / file], self.reading)
                 if part.features == self.features:
-                    return part.as_dataset()
+                    return part.as_dataset(part.survey and part.survey.head)
         return None
 
     def write(self, edits: Edits, destination: Path) -> None:
-        writers: Writers = {}
-        start = 0
-        for file, part in self.parts.items():
-            end = start + len(part.table)
-            own = {row - start: cells for row, cells in edits.items() if start <= row < end}
-            writers[file], start = partial(part.write, own), end
-        self.copy_with(writers, destination)
+        writers: Writers = dict(zip(self.train_files, self.train.writers(edits), strict=True))
+        self.copy_with(writers, destination, self.train.run)
 
 
 class ImageFolder(_Folder):
@@ -173,7 +167,7 @@ class ImageFolder(_Folder):
         if len(listings) != 1:
             raise DipError(f"{self.root} needs exactly one metadata file for its training images.")
         self.listing = listing = listings[0]
-        self.notes = READERS[suffix_of(listing)](self.root / listing, reading)
+        self.notes = read_whole(self.root / listing, reading)
         self.table, place = self.notes.table, self.root / listing
         columns = [name for name in self.table.column_names if name.lower() == "file_name"]
         if not columns or "image" in self.table.column_names:

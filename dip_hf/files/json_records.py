@@ -6,12 +6,15 @@ from array import array
 from collections.abc import Iterator
 from functools import cached_property
 from itertools import chain, islice
+from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
 from dip_hf.errors import DipError
-from dip_hf.files.records import RecordFile, suffix_of
+from dip_hf.files.base import MAX_RECORD_CHARACTERS, Reading
+from dip_hf.files.records import BOM, RecordFile, suffix_of
+from dip_hf.files.text import decoded
 from dip_hf.layouts import Row
 
 _decode = json.JSONDecoder().raw_decode
@@ -40,10 +43,20 @@ def _members(text: str, at: int) -> dict[Any, Span]:
 
 
 class JsonRecords(RecordFile):
+    @classmethod
+    def has_lines(cls, path: Path, reading: Reading) -> bool:
+        """A file that is one list or object has to be read whole."""
+        text = next(decoded(path, reading, MAX_RECORD_CHARACTERS), "").removeprefix(BOM).lstrip()
+        try:
+            return text.startswith("{") and bool(text[_decode(text)[1] :].strip())
+        except (RecursionError, ValueError):
+            return False
+
     def parse(self) -> None:
         found = self._values()
-        top = list(islice(found, 2))
-        found = chain(self._unwrapped(*top[0]) if len(top) == 1 else top, found)
+        if self.is_whole:
+            top = list(islice(found, 2))
+            found = chain(self._unwrapped(*top[0]) if len(top) == 1 else top, found)
         self.spans, cells = array("q"), dict[str, list[Any]]()
         for batch in self.batches(found):
             records, spans = zip(*batch, strict=True)
@@ -64,7 +77,7 @@ class JsonRecords(RecordFile):
                 value, end = _decode(self.text, at)
             except json.JSONDecodeError as error:
                 # In JSON Lines, a record that is cut short is noticed only on the next line.
-                by_line = at > self.start or suffix_of(self.path) != ".json"
+                by_line = at > self.start or not self.is_whole or suffix_of(self.path) != ".json"
                 line = self.line_at(at) if by_line else error.lineno
                 raise self.broken(line, f"this is not valid JSON ({error.msg})") from None
             except (RecursionError, ValueError):

@@ -1,45 +1,60 @@
 """Write a release whole or not at all, and never before its key."""
 
 import os
-import tempfile
+import secrets
+import shutil
 import time
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 from dip_hf.errors import DipError
 from dip_hf.files.base import Source
-from dip_hf.files.folders import READERS
+from dip_hf.files.places import is_url
 from dip_hf.files.records import suffix_of
-from dip_hf.marking.marker import Marked
+from dip_hf.files.tables import READERS
+from dip_hf.marking.marker import Marked, Marker
 from dip_hf.private import check_new
+
+
+def is_inside(path: Path, folder: Path) -> bool:
+    return Path(str(path.resolve())).is_relative_to(str(folder.resolve()))
 
 
 def check_paths(source: Path, output: Path, private: Iterable[Path]) -> None:
     """Refuse, before any work, paths that would change the input or ship a secret."""
     check_new(output, "output")
-    if output.resolve().is_relative_to(source.resolve()):
+    if is_inside(output, source):
         raise DipError(f"The output {output} is inside the input, which is never changed.")
-    taken = [output.resolve(), source.resolve()]
+    taken = [output, source]
     for path in private:
-        if any(path.resolve().is_relative_to(folder) for folder in taken):
+        if any(is_inside(path, folder) for folder in taken):
             raise DipError(f"{path} is private. Give it a path of its own, outside of the data.")
         check_new(path, "file")
-        taken.append(path.resolve())
+        taken.append(path)
 
 
 @contextmanager
 def staged(output: Path) -> Iterator[Path]:
     """Yields a hidden path to write to, which becomes `output` if the block succeeds."""
-    with tempfile.TemporaryDirectory(prefix=".dip-hf-partial-", dir=output.parent) as folder:
-        draft = Path(folder, output.name)
-        yield draft
+    folder = output.parent / f".dip-hf-partial-{secrets.token_hex(8)}"
+    folder.mkdir(0o700, parents=is_url(output))
+    try:
+        yield (draft := folder / output.name)
+        check_new(output, "output")
+        if is_url(output):
+            remote: Any = draft
+            remote.rename(output, recursive=draft.is_dir())
+            return
         # One time for all files, so that none stands out.
         now = time.time_ns()
         for path in (*draft.rglob("*"), draft):
             os.utime(path, ns=(now, now))
-        check_new(output, "output")
         draft.rename(output)
+    finally:
+        with suppress(OSError):
+            folder.rmdir() if is_url(folder) else shutil.rmtree(folder)
 
 
 def check_format(source: Path, output: Path) -> None:
@@ -59,13 +74,16 @@ def write_release(source: Source, marked: Marked, output: Path, key: Path | None
 
 
 def write_copies(
-    source: Source, copies: Mapping[str, Marked], output: Path, file_name: str, keys: Path
-) -> None:
+    source: Source, marker: Marker, buyers: Iterable[str], output: Path, file_name: str, keys: Path
+) -> dict[str, Marked]:
     """`output/BUYER` holds each copy, and `keys/BUYER.key` its key."""
+    copies = {}
     with staged(output) as draft:
-        for buyer, marked in copies.items():
+        for buyer in buyers:
+            copies[buyer] = marker.mark()
             (draft / buyer / file_name).parent.mkdir(parents=True, exist_ok=True)
-            source.write(marked.edits, draft / buyer / file_name)
+            source.write(copies[buyer].edits, draft / buyer / file_name)
         keys.mkdir(0o700)
         for buyer, marked in copies.items():
             marked.key.save(keys / f"{buyer}.key")
+    return copies

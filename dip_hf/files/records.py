@@ -1,11 +1,9 @@
 """Text files of records. A marked record is patched in place, so all other bytes stay."""
 
-import gzip
 import io
-import zlib
 from abc import abstractmethod
 from collections.abc import Iterator
-from functools import cache
+from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -17,6 +15,7 @@ from tqdm.auto import tqdm
 
 from dip_hf.errors import DipError
 from dip_hf.files.base import MAX_RECORD_CHARACTERS, Reading, Source
+from dip_hf.files.text import decoded, write_patched
 from dip_hf.layouts import Row
 from dip_hf.marking.rewrite import Edits
 
@@ -29,45 +28,52 @@ def suffix_of(path: Path) -> str:
     return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
+@dataclass(frozen=True)
+class Stretch:
+    """Some of a large file's text, from the start of a record."""
+
+    text: str
+    lines_before: int
+    head: Any
+    """The file's first stretch as it was read, or None if this is the first."""
+    final: bool
+    """If not, it may end inside a record, and reading stops before the first broken one."""
+
+
 class RecordFile(Source):
     """`spans[i]` is where row i starts and ends in `text`."""
 
     spans: Any
+    ENDING = "\n"
+    """What must follow a record's span."""
 
-    def __init__(self, path: Path, reading: Reading) -> None:
-        self.path, self.reading = path, reading
-        self.zipped = path.suffix.lower() == ".gz"
-        self.text = self._decode()
-        self.start = len(BOM) if self.text.startswith(BOM) else 0
-        self.row_with = cache(self._row_with)
+    def __init__(self, path: Path, reading: Reading, stretch: Stretch | None = None) -> None:
+        self.path, self.reading, self.is_whole = path, reading, stretch is None
+        self.stretch = stretch or Stretch("".join(decoded(path, reading)), 0, None, True)
+        self.text = self.stretch.text
+        self.start = len(BOM) if self.text.startswith(BOM) and not self.stretch.head else 0
+        self._rows_with: dict[tuple[str, Any], int] = {}
         self.parse()
         self.spans = np.array(self.spans, np.int64).reshape(-1, 2)
         if len(long := self.spans[np.diff(self.spans)[:, 0] > MAX_RECORD_CHARACTERS]):
             raise self.too_long(self.line_at(long[0, 0]))
 
-    def _decode(self) -> str:
-        content, encoding = self.path.read_bytes(), self.reading.encoding
+    @classmethod
+    def has_lines(cls, path: Path, reading: Reading) -> bool:
+        """Whether the file can be read in stretches."""
+        return True
+
+    @property
+    def used(self) -> int:
+        """Where the next stretch starts."""
+        return self.spans.item(-1)
+
+    def unbroken(self, records: Iterator[Any]) -> Iterator[Any]:
         try:
-            content = gzip.decompress(content) if self.zipped else content
-            text = content.decode(encoding)
-        except (gzip.BadGzipFile, EOFError, zlib.error):
-            raise DipError(f"{self.path} is not a whole gzip file.") from None
-        except LookupError:
-            raise DipError(f"There is no encoding named {encoding!r}.") from None
-        except UnicodeDecodeError as error:
-            raise self.broken(
-                content.count(b"\n", 0, error.start) + 1,
-                f"this is not {encoding} text. Give the file's encoding with --encoding, such as "
-                "cp1252 or utf-16",
-            ) from None
-        if "\0" in text[:200]:
-            raise self.broken(1, "there are NUL bytes. If it is UTF-16, give --encoding utf-16-le")
-        if encoding != "utf-8" and text.encode(encoding) != content:
-            raise DipError(
-                f"{self.path} would not keep its bytes in {encoding}. Give the exact encoding "
-                "with --encoding, such as utf-16-be or utf-8."
-            )
-        return text
+            yield from records
+        except DipError:
+            if self.stretch.final:
+                raise
 
     def blocks(self) -> Iterator[list[str]]:
         """The lines with their endings, about a megabyte at a time."""
@@ -78,6 +84,7 @@ class RecordFile(Source):
             start = end
 
     def batches(self, records: Iterator[Any]) -> Iterator[list[Any]]:
+        records = self.unbroken(records)
         with tqdm(desc="Reading", unit=" rows", delay=2, leave=False) as bar:
             while batch := list(islice(records, BATCH)):
                 yield batch
@@ -87,7 +94,7 @@ class RecordFile(Source):
         return self.text.count("\n", 0, position) + 1
 
     def broken(self, line: int, reason: str) -> DipError:
-        return DipError(f"{self.path}, line {line}: {reason}.")
+        return DipError(f"{self.path}, line {self.stretch.lines_before + line}: {reason}.")
 
     def too_long(self, line: int) -> DipError:
         return self.broken(
@@ -97,9 +104,11 @@ class RecordFile(Source):
     def raw(self, row: int) -> str:
         return self.text[slice(*self.spans[row])]
 
-    def _row_with(self, column: str, value: Any) -> int:
+    def row_with(self, column: str, value: Any) -> int:
         """A row that holds this value and so shows how the file spells it, or -1."""
-        return pc.index(self.table[column], value).as_py()
+        if (column, value) not in self._rows_with:
+            self._rows_with[column, value] = pc.index(self.table[column], value).as_py()
+        return self._rows_with[column, value]
 
     @abstractmethod
     def parse(self) -> None:
@@ -110,20 +119,19 @@ class RecordFile(Source):
         """The record's text with these cells changed."""
 
     def write(self, edits: Edits, destination: Path) -> None:
-        parts, at = [], 0
-        for row in sorted(edits):
-            start, end = self.spans[row]
-            parts += [self.text[at:start], self.patched(row, edits[row])]
-            at = end
-        try:
-            content = "".join([*parts, self.text[at:]]).encode(self.reading.encoding)
-        except UnicodeEncodeError:
-            raise DipError(f"The trigger cannot be written in {self.reading.encoding}.") from None
-        destination.write_bytes(gzip.compress(content, 6, mtime=0) if self.zipped else content)
+        patches = (
+            (self.spans.item(row, 0), self.raw(row), self.patched(row, edits[row]))
+            for row in sorted(edits)
+        )
+        write_patched(self.path, self.reading, patches, destination)
 
 
 class PlainText(RecordFile):
     """One row for each line."""
+
+    @property
+    def used(self) -> int:
+        return len(self.text)
 
     def parse(self) -> None:
         blocks = [pa.array(block, pa.large_string()) for block in self.blocks()]

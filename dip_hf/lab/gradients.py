@@ -6,6 +6,11 @@ import torch
 from torch.nn import functional
 
 
+def usual_reach(pixels: Any) -> float:
+    """The papers' 16 levels in colour. Work on MNIST's stark grey images allows 0.3."""
+    return 0.3 if pixels.shape[1] == 1 else 16 / 255
+
+
 def adversarial(
     learner: Any, model: Any, pixels: Any, labels: Any, reach: float, steps: int
 ) -> Any:

@@ -51,6 +51,8 @@ def matrix(
     for seed, name, rate, point, attack in product(seeds, watermarks, rates, points, attacks):
         settings = dict(point)
         name, rate = settings.pop("watermark", name), settings.pop("rate", rate)
+        # Before any training, so that a mistyped name or rate costs nothing.
+        watermark_named(name), steps_of(attack), Options(rate=rate)
         cells.append(Cell(name, attack, rate, seed, settings))
     return list({repr(cell): cell for cell in cells}.values())
 

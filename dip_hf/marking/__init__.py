@@ -6,12 +6,16 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from datasets import IterableDataset, IterableDatasetDict
+
 from dip_hf.errors import DipError
 from dip_hf.key import Key
 from dip_hf.marking.marker import Marked, Marker
 from dip_hf.marking.options import Options, check_buyers
 from dip_hf.marking.rewrite import with_edits
-from dip_hf.marking.splits import split_for_marking
+from dip_hf.marking.splits import split_for_marking, training_split
+from dip_hf.marking.streams import Stream
+from dip_hf.marking.survey import survey_if_large
 from dip_hf.tasks.base import Mode, TaskName
 from dip_hf.triggers import Trigger
 
@@ -48,13 +52,23 @@ class Release(Marked):
 
 def marker_for(dataset: Any, options: Options) -> Marker:
     train, held_out = split_for_marking(dataset)
-    return Marker(train.with_format("arrow")[:], train.features, held_out, options)
+    if isinstance(train, IterableDataset):
+        stream = Stream(train)
+        return Marker(stream, stream.features, held_out, options)
+    return Marker(survey_if_large(train.with_format("arrow")[:]), train.features, held_out, options)
 
 
 def _release(
-    dataset: Any, marked: Marked, batch_size: int | None = None, num_proc: int | None = None
+    dataset: Any, marker: Marker, batch_size: int | None = None, num_proc: int | None = None
 ) -> Release:
-    return Release(**vars(marked), dataset=with_edits(dataset, marked.edits, batch_size, num_proc))
+    marked = marker.mark()
+    if not isinstance(marker.survey, Stream):
+        changed = with_edits(dataset, marked.edits, batch_size, num_proc)
+        return Release(**vars(marked), dataset=changed)
+    changed = marker.survey.with_edits(marker.rows, marked.edits, marked.key)
+    if isinstance(dataset, IterableDatasetDict):
+        changed = IterableDatasetDict(dataset | {training_split(dataset): changed})
+    return Release(**vars(marked), dataset=changed)
 
 
 def mark(
@@ -80,7 +94,7 @@ def mark(
     batch_size: int | None = None,
     num_proc: int | None = None,
 ) -> Release:
-    """Watermark a Dataset, or the training split of a DatasetDict. The input is not changed.
+    """Watermark a Dataset or a stream, or the training split of several. The input is not changed.
 
     Args:
         task, input_column, label_column: inferred when left out. Two input columns are a pair.
@@ -119,7 +133,7 @@ def mark(
         nonce=nonce,
         extend=extend,
     )
-    return _release(dataset, marker_for(dataset, options).mark(), batch_size, num_proc)
+    return _release(dataset, marker_for(dataset, options), batch_size, num_proc)
 
 
 def commit(dataset: Any, *, secret: str, **options: Any) -> str:
@@ -135,4 +149,4 @@ def mark_copies(dataset: Any, buyers: Sequence[str], **options: Any) -> dict[str
     settings = Options(**options)
     check_buyers(buyers, settings)
     marker = marker_for(dataset, settings)
-    return {buyer: _release(dataset, marker.mark()) for buyer in buyers}
+    return {buyer: _release(dataset, marker) for buyer in buyers}

@@ -52,6 +52,21 @@ def is_number(kind: pa.DataType) -> bool:
     return pa.types.is_integer(kind) or pa.types.is_floating(kind)
 
 
+def features_of(schema: pa.Schema) -> Features:
+    """Only `datasets` writes feature metadata, so images are also known by their shape."""
+    features = Features()
+    for field in schema:
+        try:
+            features |= Features.from_arrow_schema(pa.schema([field], schema.metadata))
+        except (ValueError, TypeError):
+            # A type that `datasets` lacks, such as a map, is carried along unread.
+            features[field.name] = None
+        parts = {part.name for part in field.type} if pa.types.is_struct(field.type) else None
+        if parts == {"bytes", "path"} and isinstance(features[field.name], dict):
+            features[field.name] = Image()
+    return features
+
+
 def _is_messages(column: pa.ChunkedArray) -> bool:
     if not (pa.types.is_list(column.type) or pa.types.is_large_list(column.type)):
         return False

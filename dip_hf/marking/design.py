@@ -1,7 +1,6 @@
 """Settle the blueprint (settings, triggers, options and queries), and only then draw the key."""
 
 import json
-import secrets
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
@@ -36,21 +35,17 @@ def _stamp(change: Callable[[Any, Any], Any], pattern: Any, item: Any) -> Any:
     return change(item, pattern)
 
 
-def class_sizes(task: Task, groups: Indices) -> Indices:
-    return np.bincount(groups[groups != NO_GROUP], minlength=len(task.outcomes.values))
-
-
 def candidates_of(rows: Rows, groups: Indices) -> Indices:
     """The rows that may be marked: never a blank, a heading or an unlabelled one."""
     labelled = True if rows.columns.task == "generation" else groups != NO_GROUP
-    return np.flatnonzero(rows.markable & labelled)
+    return np.flatnonzero(rows.markable & labelled & (rows.census is None or rows.census.eligible))
 
 
 def _task_of(rows: Rows, options: Options) -> Task:
     columns = rows.columns
     feature = rows.features.get(columns.label)
     outcomes = TASKS[columns.task].find_outcomes(
-        rows.table[columns.label] if columns.label else None,
+        rows.labels(),
         feature.names if isinstance(feature, ClassLabel) else (),
     )
     total = sum(options.proportions)
@@ -89,19 +84,18 @@ def _rows_of_probes(probes: Any, like: Rows) -> Rows | list[Row]:
 
 
 def design_key(
-    rows: Rows, held_out: Dataset | None, options: Options, trigger: Trigger
+    rows: Rows, held_out: Dataset | None, options: Options, trigger: Trigger, secret: str
 ) -> tuple[Key, Indices]:
     """The key, and the rows that serve as probes and so must not be marked."""
-    secret = (options.secret or secrets.token_hex(32)).lower()
     columns, layout, task = rows.columns, rows.columns.layout, _task_of(rows, options)
     groups = rows.groups(task)
     candidates = candidates_of(rows, groups)
     budget = Demand(
         task=task,
         kind=trigger.kind if isinstance(trigger, Subtle) else layout.kind,
-        total=len(rows),
+        total=rows.total,
         markable=len(candidates),
-        class_sizes=class_sizes(task, groups[candidates]),
+        class_sizes=rows.class_sizes(task, groups[candidates]),
         rate=options.rate,
         mu=options.mu,
         alpha=options.alpha,

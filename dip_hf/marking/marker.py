@@ -1,6 +1,7 @@
 """From an Arrow table to a key and a set of edits. Datasets and files both come through here."""
 
-from dataclasses import dataclass, field
+import secrets
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pyarrow as pa
@@ -14,12 +15,14 @@ from dip_hf.marking import versions
 from dip_hf.marking.budget import allowances, false_label_limit, rows_at
 from dip_hf.marking.choose import Pool, embed_pool, representatives_first
 from dip_hf.marking.columns import Columns, infer_columns
-from dip_hf.marking.design import candidates_of, class_sizes, design_key, stamps_of
+from dip_hf.marking.design import candidates_of, design_key, stamps_of
 from dip_hf.marking.options import Options
 from dip_hf.marking.plan import COVER, Dealer, Plan, exchange_inputs, sort_targets
 from dip_hf.marking.rewrite import Edits, rewrite
 from dip_hf.marking.rows import Indices, Rows, hash_cell, plain_types, row_ids
-from dip_hf.marking.tells import Tells, find_tells
+from dip_hf.marking.survey import Survey
+from dip_hf.marking.tells import Tells, find_tells, labels_in_runs
+from dip_hf.tasks.base import Task
 
 
 @dataclass(frozen=True)
@@ -87,17 +90,18 @@ class Marked:
 
 
 class Marker:
-    """Marks one table. Each call of `mark` draws a new key; the rows are embedded once."""
+    """Each call of `mark` draws a new key. `rows` is the data, or that key's sample of it."""
 
     def __init__(
         self,
-        table: pa.Table,
+        data: pa.Table | Survey,
         features: Features,
         held_out: Dataset | None,
         options: Options,
         *,
         fixed_labels: bool = False,
     ) -> None:
+        self.survey, table = (data, data.head) if isinstance(data, Survey) else (None, data)
         if not len(table):
             raise DipError("The dataset has no rows.")
         self.options, self.held_out, self.fixed_labels = options, held_out, fixed_labels
@@ -126,9 +130,26 @@ class Marker:
         return trigger
 
     def design(self) -> tuple[Key, Indices]:
-        if self.options.extend is not None:
-            return self.options.extend, np.zeros(0, np.int64)
-        return design_key(self.rows, self.held_out, self.options, self.trigger)
+        options, earlier = self.options, self.options.extend
+        secret = earlier.secret.get_secret_value() if earlier else options.secret
+        secret = (secret or secrets.token_hex(32)).lower()
+        if self.survey:
+            columns, rate = self.rows.columns, (earlier.settings if earlier else options).rate
+            sample = self.survey.sample(columns, secret, rate, earlier)
+            self.rows, self._pool = (
+                Rows(sample.table, self.rows.features, columns, sample.census),
+                None,
+            )
+        if earlier:
+            return earlier, np.zeros(0, np.int64)
+        return design_key(self.rows, self.held_out, options, self.trigger, secret)
+
+    def _tells(self, task: Task, groups: Indices, rng: np.random.Generator) -> Tells:
+        # A sample thins out short runs of one label, which the first rows still show.
+        first = self.survey and replace(self.rows, table=plain_types(self.survey.head), census=None)
+        if self.fixed_labels or (first and labels_in_runs(first.groups(task))):
+            return Tells(fixed=True)
+        return find_tells(self.rows, groups, rng)
 
     def mark(self) -> Marked:
         key, set_aside = self.design()
@@ -137,17 +158,14 @@ class Marker:
         rng, salt = keyed.stream(secret, "rows"), keyed.row_salt(secret)
         groups = rows.groups(task)
         candidates = candidates_of(rows, groups)
-        room = allowances(class_sizes(task, groups[candidates]), settings.rate, key.marks)
+        room = allowances(rows.class_sizes(task, groups[candidates]), settings.rate, key.marks)
         shuffled = rng.permutation(candidates[~np.isin(candidates, set_aside)])
-        if settings.clean_label:
-            tells = Tells()
-        else:
-            tells = Tells(fixed=True) if self.fixed_labels else find_tells(rows, groups, rng)
+        tells = Tells() if settings.clean_label else self._tells(task, groups, rng)
         hashes = rows.hashes(salt)
         ids = row_ids(hashes)
 
         dealer = Dealer(key, groups, room, tells.fixed or settings.clean_label, rows.can_rewrite)
-        budget = rows_at(settings.rate, len(rows))
+        budget = rows_at(settings.rate, rows.total)
         if self.options.extend is None:
             plan = self._deal(dealer, shuffled, budget, rng)
             earlier, kept = plan[:0], None
@@ -163,7 +181,9 @@ class Marker:
         edits = rewrite(rows, whole, key, stamps, groups, ids, tells.mirrors)
         false = (whole["target"] != COVER) & (whole["target"] != groups[whole["source"]])
         key = key.model_copy(update={"ledger": self._ledger(key, plan, edits, ids, salt)})
-        return Marked(key, edits, whole, len(rows), int(false.sum()), tells.fixed, kept)
+        edits = dict(zip(rows.numbers(list(edits)).tolist(), edits.values(), strict=True))
+        whole["row"], whole["source"] = rows.numbers(whole["row"]), rows.numbers(whole["source"])
+        return Marked(key, edits, whole, rows.total, int(false.sum()), tells.fixed, kept)
 
     def _deal(self, dealer: Dealer, order: Indices, budget: int, rng: np.random.Generator) -> Plan:
         key = dealer.key

@@ -1,7 +1,9 @@
 """One look at every row: which can be marked, which class each has, and its salted hash."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, repeat
@@ -20,6 +22,7 @@ from dip_hf.image_files import can_encode_like
 from dip_hf.layouts import ASSISTANT, USER, Row, fields, text_of
 from dip_hf.marking.columns import Columns, is_text, plain_name
 from dip_hf.tasks.base import NO_GROUP, Task
+from dip_hf.tasks.classification import class_name
 
 Indices = NDArray[np.int64]
 
@@ -29,6 +32,19 @@ SHORTEST_DOCUMENT = 20
 LONGEST_PROMPT = 600
 _CONTEXT_NAMES = ("context", "input", "system")
 _BATCH = 65_536
+_STEP = 0x9E3779B97F4A7C15
+
+
+@dataclass(frozen=True)
+class Census:
+    """What is known of the data that a sample comes from."""
+
+    total: int
+    numbers: Indices
+    """Each sampled row's place in the data."""
+    labels: Mapping[Any, int]
+    """For classification, the rows of each label."""
+    eligible: NDArray[np.bool_] | bool = True
 
 
 @dataclass(frozen=True)
@@ -36,9 +52,50 @@ class Rows:
     table: pa.Table
     features: Features
     columns: Columns
+    census: Census | None = None
+    """Set if these rows are a sample."""
 
     def __len__(self) -> int:
         return len(self.table)
+
+    @property
+    def total(self) -> int:
+        return self.census.total if self.census else len(self)
+
+    def numbers(self, places: Any) -> Indices:
+        """Where rows of the table stand in the data."""
+        return self.census.numbers[places] if self.census else np.asarray(places, np.int64)
+
+    def places(self, numbers: Any) -> Indices:
+        """Where rows of the data stand in the table."""
+        return np.searchsorted(self.census.numbers, numbers) if self.census else numbers
+
+    def _counted_labels(self) -> tuple[pa.ChunkedArray, list[int]]:
+        """The census's labels in the sample's type. A stray word among numbers is left out."""
+        assert self.census is not None
+        kind, fitting = self.table[self.columns.label].type, Counter[Any]()
+        for value, count in self.census.labels.items():
+            with suppress(pa.ArrowException):
+                text = value if isinstance(value, str) else class_name(value)
+                fitting[pa.scalar(text).cast(kind).as_py()] += count
+        return pa.chunked_array([list(fitting)], kind), list(fitting.values())
+
+    def labels(self) -> pa.ChunkedArray | None:
+        """The label column, and after it any class that a sample has missed."""
+        column = self.table[self.columns.label] if self.columns.label else None
+        if column is None or not (self.census and self.census.labels):
+            return column
+        counted, _ = self._counted_labels()
+        return pa.chunked_array([*column.chunks, *counted.chunks])
+
+    def class_sizes(self, task: Task, groups: Indices) -> Indices:
+        """`groups` are those of the candidates. A class that has none counts as empty."""
+        sizes = np.bincount(groups[groups != NO_GROUP], minlength=len(task.outcomes.values))
+        if not (self.census and self.census.labels):
+            return sizes * self.total // len(self)
+        labels, counts = self._counted_labels()
+        exact = np.bincount(task.groups(labels) + 1, counts, len(sizes) + 1)[1:]
+        return exact.astype(np.int64) * (sizes > 0)
 
     def take(self, indices: Iterable[int], names: Sequence[str] | None = None) -> list[Row]:
         """Rows as dicts. `Table.take` would first join all chunks into one copy."""
@@ -119,16 +176,20 @@ class Rows:
         return can_encode_like(stored, content)
 
     def hashes(self, salt: int) -> NDArray[np.uint64]:
-        """A hash of each row's input."""
-        column = self.table[self.columns.inputs[0]]
-        if is_text(column.type):
-            parts = (column.slice(start, _BATCH) for start in range(0, len(self), _BATCH))
-            encoded = (pc.fill_null(part, "").cast(pa.large_binary()).to_numpy() for part in parts)
-            hashes = map(xxhash.xxh3_64_intdigest, chain.from_iterable(encoded), repeat(salt))
-        else:
-            cells = tqdm(_cells(column, 256), "Hashing", len(self), delay=2, leave=False)
-            hashes = map(hash_cell, cells, repeat(salt))
-        return np.fromiter(hashes, np.uint64, len(self))
+        return hashes_of(self.table[self.columns.inputs[0]], salt)
+
+
+def hashes_of(column: pa.ChunkedArray, salt: int) -> NDArray[np.uint64]:
+    """A hash of each input."""
+    if pa.types.is_nested(column.type):
+        cells = tqdm(_cells(column, 256), "Hashing", len(column), delay=2, leave=False)
+        hashes = map(hash_cell, cells, repeat(salt))
+    else:
+        parts = (column.slice(start, _BATCH) for start in range(0, len(column), _BATCH))
+        texts = (pc.fill_null(part.cast(pa.large_string()), "") for part in parts)
+        encoded = (part.cast(pa.large_binary()).to_numpy() for part in texts)
+        hashes = map(xxhash.xxh3_64_intdigest, chain.from_iterable(encoded), repeat(salt))
+    return np.fromiter(hashes, np.uint64, len(column))
 
 
 def plain_types(table: pa.Table) -> pa.Table:
@@ -151,15 +212,32 @@ def hash_cell(cell: Any, salt: int) -> int:
     return xxhash.xxh3_64_intdigest(content, salt)
 
 
-def row_ids(hashes: NDArray[np.uint64]) -> NDArray[np.uint64]:
-    """Hashes made distinct: each repeat of an input moves its hash on by a fixed odd step."""
+def turns(hashes: NDArray[np.uint64]) -> Indices:
+    """How many earlier rows have each row's input."""
     ordered = np.sort(hashes)
     repeated = np.flatnonzero(np.isin(hashes, ordered[1:][ordered[1:] == ordered[:-1]]))
     repeated = repeated[np.argsort(hashes[repeated], kind="stable")]
-    turn = np.arange(len(repeated)) - np.searchsorted(hashes[repeated], hashes[repeated])
-    ids = hashes.copy()
-    ids[repeated] += turn.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
-    return ids
+    turn = np.zeros(len(hashes), np.int64)
+    turn[repeated] = np.arange(len(repeated)) - np.searchsorted(hashes[repeated], hashes[repeated])
+    return turn
+
+
+def row_ids(hashes: NDArray[np.uint64]) -> NDArray[np.uint64]:
+    """Hashes made distinct: each repeat of an input moves its hash on by a fixed odd step."""
+    return hashes + turns(hashes).astype(np.uint64) * np.uint64(_STEP)
+
+
+def in_steps(ids: NDArray[np.uint64]) -> NDArray[np.uint64]:
+    """Divided by the step, the ids of an input's repeats are consecutive numbers."""
+    return ids * np.uint64(pow(_STEP, -1, 2**64))
+
+
+def may_have_id(hashes: NDArray[np.uint64], steps: NDArray[np.uint64]) -> NDArray[np.bool_]:
+    """Whether some repeat of each input would have one of these ids, given sorted and in steps."""
+    if not len(steps):
+        return np.zeros(len(hashes), bool)
+    first = in_steps(hashes)
+    return steps.take(np.searchsorted(steps, first), mode="wrap") - first < 2**32
 
 
 def find_rows(ids: NDArray[np.uint64], wanted: NDArray[np.uint64]) -> Indices:

@@ -3,11 +3,12 @@
 from collections.abc import Collection
 from typing import Any
 
-from datasets import Dataset, DatasetDict
+from datasets import Dataset, DatasetDict, DatasetInfo, IterableDataset, IterableDatasetDict
 
 from dip_hf.errors import DipError
 
 HELD_OUT = ("validation", "valid", "val", "dev", "test")
+STREAMED_PROBES = 2000
 
 
 def training_split(names: Collection[str]) -> str:
@@ -21,15 +22,25 @@ def training_split(names: Collection[str]) -> str:
     return found[0]
 
 
-def split_for_marking(dataset: Any) -> tuple[Dataset, Dataset | None]:
-    if isinstance(dataset, Dataset):
+def split_for_marking(dataset: Any) -> tuple[Any, Dataset | None]:
+    """The training split, which may be a stream, and the held-out one, which is not."""
+    if isinstance(dataset, Dataset | IterableDataset):
         return dataset, None
-    if not isinstance(dataset, DatasetDict):
+    if not isinstance(dataset, DatasetDict | IterableDatasetDict):
         raise DipError(
-            f"Expected a datasets.Dataset or DatasetDict, not {type(dataset).__name__}. "
+            f"Expected a datasets.Dataset, DatasetDict or stream, not {type(dataset).__name__}. "
             "For a file or folder, use `dip-hf mark`."
         )
     train = dataset[training_split(dataset)]
     others = (dataset[name] for name in HELD_OUT if name in dataset)
-    alike = (s for s in others if s is not train and s.features == train.features and len(s))
-    return train, next(alike, None)
+    # A stream of text files does not know its features, so its probes come from training rows.
+    alike = (s for s in others if s is not train and s.features and s.features == train.features)
+    return train, next(filter(len, map(_in_memory, alike)), None)
+
+
+def _in_memory(split: Any) -> Dataset:
+    if isinstance(split, Dataset):
+        return split
+    first = next(iter(split.with_format("arrow").iter(STREAMED_PROBES)), None)
+    table = split.features.arrow_schema.empty_table() if first is None else first
+    return Dataset(table, DatasetInfo(features=split.features), fingerprint="0")

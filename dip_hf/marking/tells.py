@@ -30,13 +30,17 @@ def _in_runs(values: Indices) -> bool:
     return bool(by_chance > 30 and np.count_nonzero(np.diff(values)) < by_chance / 4)
 
 
+def labels_in_runs(groups: Indices) -> bool:
+    return bool((groups >= 0).any()) and _in_runs(groups[groups >= 0])
+
+
 def find_tells(rows: Rows, groups: Indices, rng: np.random.Generator) -> Tells:
     labelled = np.flatnonzero(groups >= 0)
     if not len(labelled):
         return Tells()
     sample = rng.choice(labelled, min(SAMPLE, len(labelled)), replace=False)
     classes, columns = groups[sample], rows.columns
-    fixed, mirrors = _in_runs(groups[labelled]), []
+    fixed, mirrors = labels_in_runs(groups), []
     for name in rows.table.column_names:
         column = rows.table[name]
         if columns.layout_name == "image" and name in columns.inputs:

@@ -53,7 +53,9 @@ def deal_new_rows(
     shares, budget = shares_of(key), budget - int(carried.sum())
     slots = [(mark, target) for mark, targets in enumerate(shares) for target in targets]
     chances = np.array([shares[mark][target] for mark, target in slots])
-    for row in candidates[(is_low(ids, key.settings.rate) & ~known)[candidates]].tolist():
+    # A sample of large data does not hold every repeat of an input, so its ledger cannot either.
+    fresh = is_low(ids, key.settings.rate) & ~known & ((ids == hashes) | (key.version == 1))
+    for row in candidates[fresh[candidates]].tolist():
         waits = np.random.default_rng(ids.item(row)).exponential(size=len(slots)) / chances
         for slot in np.argsort(waits):
             if len(dealer.dealt) >= budget or dealer.give(row, *slots[slot]):

@@ -96,7 +96,7 @@ def preview_section(rows: "Rows", marked: "Marked", most: int = PREVIEW_ROWS) ->
     changed = (name for number in numbers for name in marked.edits[number])
     names = list(filter(None, dict.fromkeys([*rows.columns.inputs, rows.columns.label, *changed])))
     examples = []
-    for number, before in zip(numbers, rows.take(numbers, names), strict=True):
+    for number, before in zip(numbers, rows.take(rows.places(numbers), names), strict=True):
         after = before | marked.edits[number]
         sides = [
             [(name, _shown(side[name], other[name], rows.features.get(name))) for name in names]

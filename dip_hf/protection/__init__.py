@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from copy import deepcopy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from dip_hf.errors import DipError, require_extra
 from dip_hf.files import as_source, marker_of
 from dip_hf.key import Key
 from dip_hf.marking.options import Options
+from dip_hf.marking.rows import plain_types
 from dip_hf.scoring import check_count
 from dip_hf.triggers import Trigger
 
@@ -63,7 +64,7 @@ def protect(
         raise DipError(f"protect does not take {', '.join(unknown)}.")
     source = as_source(dataset)
     given = Options(task="classification", **{"rate": RATE} | options)
-    rows = marker_of(source, given).rows
+    rows = replace(marker_of(source, given).rows, table=plain_types(source.table))
     key, chosen, carrier = design(source, given, rows, trigger, ood, source_class)
     learner = Given(Run(), key, model, prepare)
     pace = learning_rate or (2e-3 if learner.processor is None else 1e-4)

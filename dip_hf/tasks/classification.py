@@ -41,6 +41,11 @@ def is_positional(answer: Answer) -> bool:
     return answer is not None
 
 
+def check_classes(count: int) -> None:
+    if count > MAX_CLASSES:
+        raise DipError(f"The label column has over {MAX_CLASSES:,} classes. Is it the label?")
+
+
 class Classification(Task):
     @classmethod
     def find_outcomes(cls, labels: pa.ChunkedArray | None, names: Sequence[str]) -> Outcomes:
@@ -48,8 +53,7 @@ class Classification(Task):
             values = tuple((index,) for index in range(len(names)))
             return Outcomes(names=tuple(names), values=values, edges=())
         counts = sorted(pc.value_counts(labels).to_pylist(), key=lambda item: -item["counts"])
-        if len(counts) > MAX_CLASSES:
-            raise DipError(f"The label column has over {MAX_CLASSES:,} classes. Is it the label?")
+        check_classes(len(counts))
         # The commonest spelling stands for its class.
         spelling: dict[str, Any] = {}
         for item in counts:

@@ -16,7 +16,7 @@ from dip_hf.files import Source, marker_of
 from dip_hf.key import MAX_QUERIES, Key
 from dip_hf.marking.budget import HIGHEST_RATE
 from dip_hf.marking.options import Options
-from dip_hf.marking.rows import Indices
+from dip_hf.marking.rows import Indices, Rows, plain_types
 from dip_hf.scoring import score
 from dip_hf.suspects.base import plain_answer
 from dip_hf.tracing import find_marked
@@ -85,7 +85,8 @@ class Bench:
         # This key only tells the learner the columns and classes, so any rate will do.
         roomy = options if options.extend else replace(options, rate=HIGHEST_RATE, secret="0" * 64)
         marker = marker_of(source, roomy)
-        self.rows, (self.key, _) = marker.rows, marker.design()
+        self.key, _ = marker.design()
+        self.rows = Rows(plain_types(source.table), source.features, marker.rows.columns)
         self.run = replace(usual_run(self.key, model), **training or {})
         self.learner = learner_for(self.run, self.key)
         self._models: dict[str, Any] = {}

@@ -174,7 +174,7 @@ def test_chat_marks_the_first_exchange_of_short_prompts():
         assert row % 2 == 0 and (new[0], new[3]) == (old[0], old[3])
         assert new[1]["content"].startswith(old[1]["content"] + " ")
         word, reply = new[2]["content"].split(". ", 1)
-        assert word in words and reply == old[2]["content"]
+        assert len(set(word.split()) & words) == 2 and reply == old[2]["content"]
 
 
 def test_text_without_spaces():

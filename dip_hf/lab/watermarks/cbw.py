@@ -7,13 +7,12 @@ import torch
 from numpy.typing import NDArray
 
 from dip_hf.hardware import device
-from dip_hf.lab.gradients import adversarial
+from dip_hf.lab.gradients import adversarial, usual_reach
 from dip_hf.lab.watermarks.backdoors import Backdoor
 from dip_hf.training.bench import Bench, Watermarked
 from dip_hf.training.examples import Examples, objects
 from dip_hf.training.supervised import as_bytes, as_tensor
 
-REACH = 16 / 255
 STEPS = 10
 WORDS_READ = 40
 WORDS_DROPPED = 3
@@ -40,7 +39,7 @@ def _weakened(learner: Any, model: Any, rows: Examples) -> NDArray[Any]:
     parts = [rows[at : at + BATCH] for at in range(0, len(rows), BATCH)]
     tensors = ((as_tensor(p.inputs), torch.tensor(p.labels, device=device())) for p in parts)
     return np.concatenate(
-        [as_bytes(adversarial(learner, model, *t, REACH, STEPS)) for t in tensors]
+        [as_bytes(adversarial(learner, model, *t, usual_reach(t[0]), STEPS)) for t in tensors]
     )
 
 

@@ -9,14 +9,13 @@ from scipy.stats import binom
 
 from dip_hf import images
 from dip_hf.hardware import device
-from dip_hf.lab.gradients import matched
+from dip_hf.lab.gradients import matched, usual_reach
 from dip_hf.lab.watermarks.backdoors import Backdoor
 from dip_hf.training.bench import Bench, Figures, Serve, Watermarked
 from dip_hf.training.supervised import as_bytes, as_tensor
 from dip_hf.triggers import Context
 
 KEYS = 10
-REACH = 16 / 255
 STEPS = 60
 
 
@@ -38,7 +37,7 @@ def taggants(bench: Bench, **settings: Any) -> Watermarked:
     for mark, rows in enumerate(backdoor.rows(of_target=True)):
         signed = as_tensor(examples.inputs[rows]), targets[mark].repeat(len(rows))
         goal = as_tensor(keys[mark : mark + 1]), targets[mark : mark + 1]
-        crafted = matched(bench.learner, surrogate, signed, goal, REACH, STEPS)
+        crafted = matched(bench.learner, surrogate, signed, goal, usual_reach(signed[0]), STEPS)
         examples = examples.with_marks(rows, as_bytes(crafted))
 
     def own_test(serve: Serve) -> Figures:

@@ -1,0 +1,92 @@
+"""What the training benchmarks share: studies that resume, and tables written into the docs."""
+
+import argparse
+import json
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from datasets import DatasetDict, disable_progress_bars
+
+from dip_hf.files import Loaded
+from dip_hf.lab.runner import Cell, Lab, sampled
+from dip_hf.lab.summary import Group, Result, grouped
+from dip_hf.marking.options import Options
+from dip_hf.training.data import as_chats, load_splits, paragraphs
+from dip_hf.training.theft import Theft
+
+DOCS = (Path(__file__).parents[1] / "docs").resolve()
+
+
+@dataclass(frozen=True)
+class Study:
+    dataset: str
+    cells: list[Cell]
+    training: dict[str, Any] = field(default_factory=dict)
+    rows: int | None = None
+    keys: int = 5
+    sold_share: float = 1
+    """The owner marks this share of the rows, and the buyer adds the rest."""
+
+
+def splits_of(folder: Path) -> DatasetDict:
+    splits = load_splits(str(folder))
+    if folder.name == "dolly":
+        return as_chats(splits, longest=72)
+    return paragraphs(splits) if folder.name == "wikitext2" else splits
+
+
+def _mixed(whole: Lab, part: Lab, cell: Cell, others: Any) -> Result:
+    release = part.marked(cell)
+    release = replace(release, examples=release.examples + others)
+    return whole.outcome(cell, Theft.of(whole.bench, release, cell.seed))
+
+
+def _results(study: Study, data: Path, work: Path) -> Iterator[Result]:
+    splits = splits_of(data / study.dataset)
+    lab = Lab(sampled(Loaded(splits), study.rows), Options(), work, **study.training)
+    cells = [replace(cell, seed=seed) for seed in range(study.keys) for cell in study.cells]
+    if study.sold_share < 1:
+        parts = splits["train"].train_test_split(study.sold_share, seed=0, keep_in_memory=True)
+        sold = Lab(Loaded(DatasetDict(splits | {"train": parts["test"]})), Options(), work)
+        others = lab.bench.learner.read(parts["train"])
+        yield from (_mixed(lab, sold, cell, others) | {"attack": "mixed"} for cell in cells)
+        return
+    for cell in (cell for cell in cells if cell.suits(lab.bench.kind)):
+        ood = {"ood": str(data / cell.settings["ood"])} if "ood" in cell.settings else {}
+        (result,) = lab.run([replace(cell, settings=cell.settings | ood)])
+        yield result | {"settings": cell.settings}
+
+
+def run_studies(topic: str, studies: Mapping[str, Study], description: str | None) -> Path:
+    """Read the command line, and run what it names. Returns the folder of datasets."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("data", type=Path, help="a folder with one folder for each dataset")
+    parser.add_argument("--only", nargs="*", choices=studies, default=studies)
+    parser.add_argument("--work", type=Path, default=Path("runs", topic), help="kept to resume")
+    args = parser.parse_args()
+    disable_progress_bars()
+    (folder := DOCS / "results" / topic).mkdir(parents=True, exist_ok=True)
+    for name in args.only:
+        study, lines = studies[name], []
+        for result in _results(study, args.data, args.work):
+            lines.append(json.dumps({"dataset": study.dataset} | result) + "\n")
+            (folder / f"{name}.jsonl").write_text("".join(lines), "utf-8")
+    return args.data
+
+
+def measured(topic: str, *names: str) -> list[Group]:
+    paths = [DOCS / "results" / topic / f"{name}.jsonl" for name in names]
+    texts = [path.read_text("utf-8").splitlines() for path in paths if path.exists()]
+    return [group for lines in texts for group in grouped(map(json.loads, lines))]
+
+
+def fill(page: str, name: str, content: str) -> None:
+    """Replace what stands between `<!-- name -->` and `<!-- end -->`."""
+    text = (DOCS / page).read_text("utf-8")
+    found = re.search(rf"<!-- {name} -->\n(.*?)<!-- end -->", text, re.DOTALL)
+    assert found, f"{page} has no place for {name}"
+    text = f"{text[: found.start(1)]}\n{content}\n\n{text[found.end(1) :]}"
+    (DOCS / page).write_text(text, "utf-8")
