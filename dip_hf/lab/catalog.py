@@ -109,7 +109,7 @@ ATTACKS = {
         _removes(0.01, trigger="subtle"),
     ),
     "fine-tune": _attack("fine_tune:fine_tune", ANY, "train further on clean rows", _removes(0.1)),
-    "mm-bd": _attack("mm_bd:mm_bd", PICTURE_CLASSES, "flag an outlying margin", _finds(0.05)),
+    "mm-bd": _attack("mm_bd:mm_bd", PICTURE_CLASSES, "flag an outlying margin", _finds(0.1)),
     "neural-cleanse": _attack(
         "neural_cleanse:neural_cleanse",
         PICTURE_CLASSES,

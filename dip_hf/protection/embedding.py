@@ -27,7 +27,7 @@ MOST_OOD = 400
 
 def _trigger(modality: str, trigger: str | Trigger | None, ood: Any) -> Trigger:
     if ood is None:
-        return resolve(trigger or (Phrase() if modality == "text" else "blend"), modality)
+        return resolve(trigger or (Phrase() if modality == "text" else "patch"), modality)
     if trigger is not None:
         raise DipError("ood supplies the trigger, so give no other.")
     items = list(ood[:MOST_OOD])

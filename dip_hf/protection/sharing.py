@@ -19,7 +19,7 @@ FITTED_ROWS = 10_000
 SIDE, COMPONENTS = 32, 100
 LEAST_ROWS_OF_WORD = 0.001
 # In logits: the true class's lead, a mark's lift, and the most that the lifts may stir task inputs.
-LEAD, LIFT, MOST_STIR = 3.0, 10.0, 0.6
+LEAD, LIFT, MOST_STIR = 3.5, 11.0, 0.6
 
 
 def _thumbnails(inputs: NDArray[Any]) -> NDArray[np.float32]:
