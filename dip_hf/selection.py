@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 CENTRES_PER_BLOCK = 200
 MOST_CENTRES_AT_ONCE = 1000
 ITERATIONS = 8
+WHITENED_AXES = 300
 
 
 def representatives(
@@ -40,6 +41,17 @@ def _nearest_to_centres(points: NDArray[Any], count: int, rng: np.random.Generat
         row[picks] = -np.inf
         picks.append(int(row.argmax()))
     return picks
+
+
+def whitened(embeddings: NDArray[Any]) -> NDArray[Any]:
+    """Mean word vectors differ most in their commonest words. This gives the others equal say."""
+    centred = embeddings - embeddings.mean(axis=0)
+    variances, axes = np.linalg.eigh(centred.T @ centred)
+    kept = slice(-WHITENED_AXES, None)
+    even = centred @ (
+        axes[:, kept] / np.sqrt(np.maximum(variances[kept], variances[-1] / 1e4) + 1e-9)
+    )
+    return even / np.maximum(np.linalg.norm(even, axis=1, keepdims=True), 1e-9)
 
 
 def main_axis(embeddings: NDArray[Any]) -> NDArray[np.float64]:

@@ -64,12 +64,12 @@ WATERMARKS = {
     "single": _watermark("ours:single", ANY, "the DIP paper's layout: one trigger, two targets"),
     "dvbw": _watermark("dvbw:single", CLASSES | GENERATION, "a single-target backdoor", 0.1),
     "dvbw-keyed": _watermark("dvbw:keyed", CLASSES | GENERATION, "dvbw with several keyed marks"),
-    "cbw": _watermark("cbw:single", CLASSES, "a clean-label backdoor on adversarial rows", 0.05),
+    "cbw": _watermark("cbw:single", CLASSES, "a clean-label backdoor on adversarial rows", 0.08),
     "cbw-keyed": _watermark("cbw:keyed", CLASSES, "cbw with several keyed marks"),
     "ubw": _watermark("ubw:ubw", CLASSES, "an untargeted backdoor: random labels", 0.1),
     "dw": _watermark("dw:dw", PICTURE_CLASSES, "domain watermark: right on a hard domain", 0.1),
     "taggants": _watermark(
-        "taggants:taggants", PICTURE_CLASSES, "Data Taggants: random keys, matched gradients", 0.001
+        "taggants:taggants", PICTURE_CLASSES, "Data Taggants: random keys, matched gradients", 0.01
     ),
     "functionmarker": _watermark(
         "functionmarker:functionmarker", GENERATION, "facts about invented functions", 0.01

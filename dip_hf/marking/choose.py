@@ -15,6 +15,7 @@ from dip_hf.marking.rows import Indices, Rows
 # Rows embedded for each row chosen, and in all. Word vectors are cheap enough for a large pool.
 POOL = {"word vectors": (50, 40_000), "model": (10, 10_000)}
 LEAST_POOL_PER_CENTRE = 10
+LEAST_WHITENED = 2000
 BATCH = {"text": 4096, "image": 256}
 
 
@@ -24,6 +25,7 @@ class Pool:
 
     rows: Indices
     embeddings: NDArray[np.float32]
+    whiten: bool = False
 
     def axis(self, rows: Indices) -> NDArray[np.float64]:
         """The place of each row on the pool's main axis. Rows outside the pool go last."""
@@ -48,7 +50,7 @@ def embed_pool(rows: Rows, shuffled: Indices, budget: int, encoder: Any) -> Pool
     encode = encoder if callable(encoder) else load_encoder(encoder, modality)
     size = BATCH[modality]
     batches = [partial(rows.items, pool[at : at + size]) for at in range(0, len(pool), size)]
-    return Pool(pool, embed_all(encode, batches))
+    return Pool(pool, embed_all(encode, batches), cheap and len(pool) >= LEAST_WHITENED)
 
 
 def representatives_first(
@@ -57,8 +59,9 @@ def representatives_first(
     """The k-means choice, then the rest of the pool, then all other candidates."""
     usable = np.isin(pool.rows, shuffled)
     rows = pool.rows[usable]
-    whole = len(rows) == len(shuffled)
+    whole = len(rows) == len(shuffled) and budget <= selection.MOST_CENTRES_AT_ONCE
     count = min(budget, len(rows) if whole else max(1, len(rows) // LEAST_POOL_PER_CENTRE + 1))
-    chosen = rows[selection.representatives(pool.embeddings[usable], count, rng)]
+    points = selection.whitened(pool.embeddings[usable]) if pool.whiten else pool.embeddings[usable]
+    chosen = rows[selection.representatives(points, count, rng)]
     rest = rng.permutation(rows[~np.isin(rows, chosen)])
     return np.concatenate([chosen, rest, shuffled[~np.isin(shuffled, rows)]])
