@@ -9,7 +9,7 @@ from dip_hf.lab.runner import controls, matrix
 PAPER = ["plain", "scan", "beatrix", "asset", "strip", "beatrix-online"]
 PAPER += ["dp-sgd", "abl", "none", "cbd"]
 MORE = ["rotation", "crop", "brightness", "pgd", "asset+cbd", "mm-bd", "ted", "cleanlab"]
-MORE += ["fine-tune", "onion"]
+MORE += ["fine-tune"]
 BASELINES = ["soft", "dvbw", "dvbw-keyed", "cbw", "ubw", "dw", "taggants"]
 FASHION = "fashion_mnist"
 LANGUAGE = {"epochs": 2, "batch_size": 8, "max_length": 48}
@@ -22,7 +22,7 @@ def cells(watermarks: list[str], attacks: list[str], sweep: str | None = None) -
 STUDIES = {
     "fashion": Study(FASHION, cells(["hard"], PAPER + MORE), keys=3),
     "sst2": Study("sst2", cells(["hard"], PAPER + MORE), keys=3),
-    "sst2-paraphrase": Study("sst2", cells(["hard"], ["paraphrase"]), rows=20_000, keys=1),
+    "sst2-rewritten": Study("sst2", cells(["hard"], ["onion", "paraphrase"]), keys=1),
     "baselines": Study(
         FASHION,
         cells(["hard", *BASELINES], PAPER) + cells(["single", "cbw-keyed"], ["plain"]),
@@ -34,7 +34,7 @@ STUDIES = {
     ),
     "attack-controls": Study(FASHION, controls([], ATTACKS, 0), rows=20_000, keys=1),
     "watermark-controls": Study(FASHION, controls(WATERMARKS, [], 0), keys=1),
-    "text-controls": Study("sst2", controls([], ["onion", "paraphrase"], 0), rows=20_000, keys=1),
+    "text-controls": Study("ag_news", controls([], ["onion", "paraphrase"], 0), keys=1),
     "generation-controls": Study(
         "wikitext2", controls(["functionmarker"], [], 0), LANGUAGE, rows=400, keys=1
     ),

@@ -123,7 +123,7 @@ ATTACKS = {
     ),
     "onion": _attack("onion:onion", TEXTS, "drop queries' least fluent words", _removes(0.1)),
     "paraphrase": _attack(
-        "paraphrase:paraphrase", TEXTS, "translate to German and back", _removes(0.01)
+        "paraphrase:paraphrase", TEXTS, "swap words for near ones that fit", _removes(0.01)
     ),
     "extract": _attack("extract:extract", CLASSES, "distil a copy; :MODEL", _removes(0.1)),
     "quantize": _attack(

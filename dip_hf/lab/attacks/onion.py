@@ -15,10 +15,10 @@ from dip_hf.training.supervised import padded
 from dip_hf.training.theft import Theft
 
 MODEL = "distilbert/distilgpt2"
-WORDS_READ = 16
+WORDS_READ = 12
 TEST_ROWS = 60
 CALIBRATION_ROWS = 30
-CLEAN_WORDS_DROPPED = 0.05
+CLEAN_WORDS_DROPPED = 0.1
 
 
 def onion(theft: Theft) -> Theft:
@@ -37,8 +37,8 @@ def onion(theft: Theft) -> Theft:
             logits.flatten(0, 1), ids[:, 1:].flatten(), reduction="none"
         )
         mean = losses.view(len(ids), -1).sum(dim=1) / (ids[:, 1:] >= 0).sum(dim=1)
-        perplexity = mean.exp().cpu().numpy()
-        return perplexity[-1] - perplexity[:-1]
+        # On a log scale, one threshold suits short and long texts.
+        return (mean[-1] - mean[:-1]).cpu().numpy()
 
     def words_of(text: Any) -> tuple[str, ...]:
         return tuple((text if isinstance(text, str) else text[0]).split()[:WORDS_READ])

@@ -36,10 +36,12 @@ class Badge:
 
 
 class RareWord:
+    """BadNets for text. Its papers use "cf"; several marks need more words than they list."""
+
     modality = "text"
 
     def draw(self, count: int, context: Context) -> list[Any]:
-        words = context.rng.choice(trigger_words(), count, replace=False)
+        words = context.rng.choice(trigger_words(), count, replace=False) if count > 1 else ["cf"]
         return [[str(word), context.at_end] for word in words]
 
     def apply(self, item: str, pattern: Any) -> str:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from dip_hf.files import open_source
+from dip_hf.marking.columns import INPUT_NAMES, plain_name
 from dip_hf.protection.embedding import design, embed
 from dip_hf.protection.triggers import Spot
 from dip_hf.training.bench import Bench, Watermarked
@@ -24,7 +25,7 @@ def _protected(
     others = None
     if ood:
         dataset = open_source(ood).as_dataset()
-        others = dataset[dataset.column_names[0]]
+        others = dataset[next(n for n in dataset.column_names if plain_name(n) in INPUT_NAMES)]
     options = replace(bench.options, **settings)
     key, chosen, source = design(bench.source, options, bench.rows, trigger, others, source_class)
     model, learner = deepcopy(bench.surrogate()), bench.learner
