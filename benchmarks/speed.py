@@ -1,107 +1,126 @@
-"""Time marking and verifying against baselines in the same run, and print a Markdown table.
-
-    python benchmarks/speed.py --ptb FOLDER --cifar10 FOLDER --ag-news FOLDER
-
-Each folder holds train.parquet. Commands are timed as whole processes, imports included.
-"""
+"""Time marking and verifying against baselines in the same run, and fill docs/speed.md."""
 
 import argparse
+import base64
 import json
-import subprocess
-import sys
 import tempfile
+from collections.abc import Iterator
 from functools import partial
+from itertools import product
 from pathlib import Path
+from string import ascii_lowercase
+from typing import Any
 
 import baselines
+import evaluate
 import numpy as np
-import pandas as pd
-from baselines import seconds
+from coverage_of_rows import coverage
 from datasets import Dataset, disable_progress_bars, load_dataset
+from scale import at_scale
+from studies import fill
+from timing import dip, mark_file, row, seconds, warm
 
 import dip_hf
+from dip_hf.app.actions import Actions
+from dip_hf.lab.summary import table
 
 GENERATOR = "openai-community/gpt2"
-COPY = {
-    "parquet": "pd.read_parquet(a).to_parquet(b)",
-    "csv": "pd.read_csv(a).to_csv(b, index=False)",
-    "jsonl": "pd.read_json(a, lines=True).to_json(b, orient='records', lines=True)",
-}
+HEADER = ["Job", "Seconds", "Baseline", "Speed-up", "Peak MB"]
 
 
-def process(*command: object) -> float:
-    quiet = partial(subprocess.run, check=True, capture_output=True)
-    return seconds(lambda: quiet([str(part) for part in command]))
-
-
-def dip(*arguments: object) -> float:
-    return process(Path(sys.executable).with_name("dip-hf"), *arguments)
-
-
-def mark_file(path: Path, *options: str) -> float:
-    with tempfile.TemporaryDirectory() as folder:
-        return dip("mark", path, "-o", f"{folder}/out", "--key", f"{folder}/key", *options)
-
-
-def show(job: str, ours: float, baseline: float | None = None) -> None:
-    compared = f"{baseline:.3g} | {baseline / ours:.3g}x" if baseline else " | "
-    print(f"| {job} | {ours:.3g} | {compared} |", flush=True)
-
-
-def against_the_paper(ptb: Path, cifar10: Path, folder: Path) -> None:
-    texts, pictures = load_dataset(str(ptb)), load_dataset(str(cifar10))
-    baseline = baselines.select_texts(texts["train"]["text"][:])
-    show("Mark PTB, command", mark_file(ptb), baseline)
-    show("Mark PTB, Python", seconds(lambda: dip_hf.mark(texts)), baseline)
-    show("Mark CIFAR-10, command", mark_file(cifar10), baselines.select_images(pictures["train"]))
-
-    key = dip_hf.mark(texts, selection="random").key
-    key.save(folder / "key")
-    baseline = baselines.verify_generator(GENERATOR, key.inputs())
-    show(
-        "Verify GPT-2, command",
-        dip("verify", "--key", folder / "key", "--model", GENERATOR),
-        baseline,
-    )
-    show("Verify GPT-2, Python", seconds(lambda: dip_hf.verify(key, GENERATOR)), baseline)
-
-    (answers := folder / "answers.json").write_text(json.dumps(["a table of contents"] * 100))
-    show(
-        "Score recorded answers, Python",
-        seconds(lambda: dip_hf.verify(key, dip_hf.Recorded(answers))),
-    )
-    show(
-        "Score recorded answers, command",
-        dip("verify", "--key", folder / "key", "--answers", answers),
-    )
-    show("`dip-hf --help`", dip("--help"))
-
-
-def against_a_copy(ag_news: Path, folder: Path) -> None:
-    rows = pd.read_parquet(ag_news / "train.parquet").sample(10**6, replace=True, random_state=0)
-    rows = rows.assign(text=rows["text"] + np.arange(10**6).astype(str)).reset_index(drop=True)
-    rows.to_parquet(folder / "big.parquet")
-    rows.to_csv(folder / "big.csv", index=False)
-    rows.to_json(folder / "big.jsonl", orient="records", lines=True)
-    for suffix, copy in COPY.items():
-        path = folder / f"big.{suffix}"
-        code = f"import sys, pandas as pd; a, b = sys.argv[1:]; {copy}"
-        baseline = process(sys.executable, "-c", code, path, folder / "copy")
-        show(f"Mark a million rows of {suffix}", mark_file(path), baseline)
-        show(
-            "The same with `--selection random`", mark_file(path, "--selection", "random"), baseline
+def against_the_paper(data: Path, folder: Path) -> Iterator[list[str]]:
+    texts, pictures = (load_dataset(str(data / name)) for name in ("ptb", "cifar10"))
+    for name, dataset, baseline in (
+        ("ptb", texts, baselines.select_texts(texts["train"]["text"][:])),
+        ("cifar10", pictures, baselines.select_images(pictures["train"])),
+    ):
+        yield row(f"Mark {name}, command", mark_file(data / name), baseline)
+        yield row(f"Mark {name}, Python", seconds(partial(dip_hf.mark, dataset)), baseline)
+    for mode in ("hard", "soft"):
+        key = dip_hf.mark(texts, selection="random", mode=mode, rate=0.04).key
+        key.save(path := folder / mode)
+        baseline = baselines.verify_generator(GENERATOR, key.inputs(), soft=mode == "soft")
+        cost = dip("verify", "--key", path, "--model", GENERATOR)
+        yield row(f"Verify GPT-2, {mode}, command", cost, baseline)
+        yield row(
+            f"Verify GPT-2, {mode}, Python",
+            seconds(partial(dip_hf.verify, key, GENERATOR)),
+            baseline,
         )
-    loaded = Dataset.from_pandas(rows)
-    show("Mark a million loaded rows, Python", seconds(lambda: dip_hf.mark(loaded)))
 
+
+def _with_many_words(key: dip_hf.Key) -> dip_hf.Key:
+    words = tuple(map("".join, product(ascii_lowercase, repeat=4)))[:50_000]
+    outcomes = key.blueprint.outcomes.model_copy(update={"names": words})
+    changes = {"outcomes": outcomes, "options": tuple(range(len(words)))}
+    return dip_hf.Key.draw(key.blueprint.model_copy(update=changes), "0" * 64)
+
+
+def _scoring_cases(data: Path) -> Iterator[tuple[str, dip_hf.Key, list[Any]]]:
+    rng, news = np.random.default_rng(0), load_dataset(str(data / "ag_news"))
+    yield "4 classes", dip_hf.mark(news, selection="random").key, rng.integers(4, size=100).tolist()
+    labels = rng.integers(1000, size=500_000)
+    many = Dataset.from_dict({"text": [f"row {n}" for n in range(len(labels))], "label": labels})
+    mark_many = partial(dip_hf.mark, many, task="classification", selection="random")
+    yield "1,000 classes", mark_many().key, labels[:100].tolist()
+    scores = rng.dirichlet(np.ones(1000), 100).round(6).tolist()
+    yield "1,000 classes, soft", mark_many(mode="soft").key, scores
+    key = _with_many_words(dip_hf.mark(load_dataset(str(data / "ptb")), selection="random").key)
+    replies = [" ".join(rng.choice(key.blueprint.outcomes.names[:5000], 8)) for _ in range(100)]
+    yield "50,000 words", key, replies
+
+
+def _score(key: dip_hf.Key, answers: Path) -> None:
+    dip_hf.verify(key, dip_hf.Recorded(answers))
+
+
+def _uploaded(path: Path) -> str:
+    return json.dumps([path.name, base64.b64encode(path.read_bytes()).decode()])
+
+
+def interfaces(data: Path, folder: Path) -> Iterator[list[str]]:
+    metric, app = evaluate.load(dip_hf.metric_path()), Actions(public=True)
+    for number, (name, key, answers) in enumerate(_scoring_cases(data)):
+        key.save(key_file := folder / f"{number}.key")
+        (file := folder / "answers.json").write_text(json.dumps(answers))
+        yield row(f"Score {name}, Python", warm(partial(_score, key, file)))
+        if number in (0, 2):
+            yield row(
+                "The same, metric", warm(partial(metric.compute, predictions=answers, key=key))
+            )
+            sent = _uploaded(key_file), _uploaded(file)
+            yield row("The same, app", warm(partial(app.verify, *sent, "", "", "", 1)))
+            yield row("The same, command", dip("verify", "--key", key_file, "--answers", file))
+    news = load_dataset(str(data / "ag_news"))["train"].to_pandas()
+    for rows in (3000, 90_000):
+        news.sample(rows, replace=True, random_state=0).to_csv(
+            file := folder / "a.csv", index=False
+        )
+        yield row(
+            f"Mark {rows:,} rows of CSV, app",
+            warm(partial(app.mark, _uploaded(file), 1, "", "", "inferred")),
+        )
+        yield row("The same, command", mark_file(file, "--selection", "random"))
+    yield row("`dip-hf --help`", dip("--help"))
+
+
+PARTS = {
+    "paper": lambda data, folder: table(HEADER, against_the_paper(data, folder)),
+    "interfaces": lambda data, folder: table(
+        ["Job", "Seconds"], (cells[:2] for cells in interfaces(data, folder))
+    ),
+    "scale": lambda data, folder: table(HEADER, at_scale(data / "ag_news", folder)),
+    "coverage": lambda data, _: table(
+        ["Data", "Judged by", "Mean", "Seeds 0 to 2"], coverage(data)
+    ),
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    for name in ("--ptb", "--cifar10", "--ag-news"):
-        parser.add_argument(name, type=Path, required=True)
+    parser.add_argument("data", type=Path, help="holds the folders ptb, cifar10 and ag_news")
+    parser.add_argument("--only", nargs="*", choices=PARTS, default=PARTS)
     args = parser.parse_args()
     disable_progress_bars()
-    print("| Job | Seconds | Baseline | Speed-up |\n| --- | --- | --- | --- |")
-    with tempfile.TemporaryDirectory() as scratch:
-        against_the_paper(args.ptb, args.cifar10, Path(scratch))
-        against_a_copy(args.ag_news, Path(scratch))
+    for part in args.only:
+        with tempfile.TemporaryDirectory() as scratch:
+            fill("speed.md", part, PARTS[part](args.data, Path(scratch)))

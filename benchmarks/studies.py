@@ -49,9 +49,10 @@ def _results(study: Study, data: Path, work: Path) -> Iterator[Result]:
     lab = Lab(sampled(Loaded(splits), study.rows), Options(), work, **study.training)
     cells = [replace(cell, seed=seed) for seed in range(study.keys) for cell in study.cells]
     if study.sold_share < 1:
-        parts = splits["train"].train_test_split(study.sold_share, seed=0, keep_in_memory=True)
-        sold = Lab(Loaded(DatasetDict(splits | {"train": parts["test"]})), Options(), work)
-        others = lab.bench.learner.read(parts["train"])
+        rows = splits["train"].shuffle(0, keep_in_memory=True)
+        count = int(study.sold_share * len(rows))
+        sold = Lab(Loaded(DatasetDict(splits | {"train": rows.take(count)})), Options(), work)
+        others = lab.bench.learner.read(rows.skip(count))
         yield from (_mixed(lab, sold, cell, others) | {"attack": "mixed"} for cell in cells)
         return
     for cell in (cell for cell in cells if cell.suits(lab.bench.kind)):

@@ -58,10 +58,11 @@ def score(
     check_count("looks", looks)
     blueprint, task = key.blueprint, key.blueprint.task
     scores = read_answers(key, answers, class_map)
-    answered = ~np.isnan(scores).any(axis=1)
+    answered = ~np.isnan(scores[:, 0])
     asked = np.array([(q.mark, q.probe, q.group) for q in blueprint.queries[: len(answers)]])
     marks, probes, groups = asked[answered].T
-    scores, failed = scores[answered], int((~answered).sum())
+    failed = int((~answered).sum())
+    scores = scores[answered] if failed else scores
 
     conclusive = failed <= MOST_FAILED * len(answers)
     folds: dict[str, stats.Fold] = {}

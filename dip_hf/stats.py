@@ -68,6 +68,9 @@ def exact_fold(
 def _row_null(row: NDArray[np.int64], weights: Sequence[int]) -> NDArray[np.float64]:
     """Count ordered draws by score. Options of equal score are taken together, so that the cost
     follows the number of distinct scores and not the number of options."""
+    counts = np.bincount(row)
+    if list(weights) == [1]:
+        return counts / len(row)
     size = int(row.max()) * sum(weights) + 1
     everyone = (1 << len(weights)) - 1
     weight_of = [
@@ -76,8 +79,9 @@ def _row_null(row: NDArray[np.int64], weights: Sequence[int]) -> NDArray[np.floa
     ]
     # ways[places][s]: draws that fill this set of places with a score of s so far.
     ways = {0: np.eye(1, size)[0]}
-    values, counts = np.unique(row, return_counts=True)
-    for value, count in zip(values.tolist(), counts.tolist(), strict=True):
+    for value, count in zip(
+        np.flatnonzero(counts).tolist(), counts[counts > 0].tolist(), strict=True
+    ):
         grown: dict[int, NDArray[np.float64]] = defaultdict(lambda: np.zeros(size))
         for filled, scores in ways.items():
             for new in range(everyone + 1):

@@ -118,7 +118,7 @@ def verify(
         raise DipError("The first argument must be a Key: release.key, or Key.load(path).")
     check_count("queries", 1 if queries is None else queries)
     check_count("looks", looks)
-    names = set(map(folded, key.blueprint.outcomes.names))
+    names = set(map(folded, key.blueprint.outcomes.names if class_map else ()))
     class_map = {str(k): v if v is None else str(v) for k, v in (class_map or {}).items()}
     if strays := [v for v in class_map.values() if v is not None and folded(v) not in names]:
         raise DipError(f"The class map leads to {strays}, and the key has no such class.")

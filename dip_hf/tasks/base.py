@@ -1,7 +1,7 @@
 """What every task provides: its options, how a target is written, and how answers are read."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -100,19 +100,35 @@ class Task(ABC):
         self, scores: NDArray[np.float64], queried: Queried, options: Sequence[int]
     ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         """The marks x options tables of the label fold and of the distribution fold."""
-        if self.mode == "soft":
-            # A lift from 0.1% to 10% is strong evidence, and shows only on a log scale.
-            scores = np.log(np.maximum(scores, LEAST_CONFIDENCE) / LEAST_CONFIDENCE)
-        table = queried.table(scores)[:, list(options)]
+
+        def summed(some: NDArray[np.float64]) -> NDArray[np.float64]:
+            if self.mode == "soft":
+                # A lift from 0.1% to 10% is strong evidence, and shows only on a log scale.
+                some = np.log(np.maximum(some, LEAST_CONFIDENCE) / LEAST_CONFIDENCE)
+            return queried.table(some)
+
+        table = _where_answered(summed, scores)[:, np.asarray(options)]
         return table, table
 
     def shown(self, scores: NDArray[np.float64]) -> NDArray[np.bool_]:
         """Which outcomes each answer counts as, for WSR and the observed shares."""
-        if self.mode == "soft":
-            second = np.sort(scores, axis=1)[:, -2:-1]
-            ties = (scores >= second).sum(axis=1, keepdims=True) > 2
-            return np.where(ties, scores > second, scores >= second) & (scores > 0)
-        return scores > 0
+        return _where_answered(_among_top_two, scores) if self.mode == "soft" else scores > 0
+
+
+def _where_answered(work: Callable[[Any], Any], scores: NDArray[np.float64]) -> NDArray[Any]:
+    """Most words of a long list are in no answer. Their columns are skipped, and stay zero."""
+    used = scores.any(axis=0)
+    used[:2] = True
+    part = work(scores[:, used])
+    whole = np.zeros((len(part), len(used)), part.dtype)
+    whole[:, used] = part
+    return whole
+
+
+def _among_top_two(scores: NDArray[np.float64]) -> NDArray[np.bool_]:
+    second = np.sort(scores, axis=1)[:, -2:-1]
+    ties = (scores >= second).sum(axis=1, keepdims=True) > 2
+    return np.where(ties, scores > second, scores >= second) & (scores > 0)
 
 
 def as_probabilities(values: Sequence[float]) -> NDArray[np.float64]:

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -27,6 +27,7 @@ def class_name(value: Any) -> str:
     return str(int(whole[1])) if whole else name
 
 
+@lru_cache(maxsize=4096, typed=True)
 def folded(value: Any) -> str:
     """Spellings that a person would read as one class become equal."""
     return unicodedata.normalize("NFKC", class_name(value)).casefold().removesuffix(".")
@@ -39,6 +40,11 @@ def is_positional(answer: Answer) -> bool:
             "LABEL_"
         )
     return answer is not None
+
+
+@lru_cache(maxsize=4)
+def _positions(count: int) -> tuple[str, ...]:
+    return tuple(f"LABEL_{place}" for place in range(count))
 
 
 def check_classes(count: int) -> None:
@@ -84,19 +90,27 @@ class Classification(Task):
         mapping = {folded(theirs): ours for theirs, ours in class_map.items()}
         rows = np.full((len(answers), len(self.outcomes.names)), np.nan)
         unknown: set[str] = set()
+        # The last column takes what is mapped to nothing. Most answers list the same labels.
+        nowhere, places = len(self.outcomes.names), dict[tuple[Any, ...], NDArray[np.int64]]()
+
+        def place_of(label: Any) -> int:
+            try:
+                index = self._index(label, mapping)
+            except KeyError:
+                unknown.add(class_name(label)[:40])
+                return nowhere
+            return nowhere if index is None else index
+
         for row, answer in zip(rows, answers, strict=True):
             if answer is None or (isinstance(answer, str) and not answer.strip()):
                 continue
-            labelled = self._labelled(answer, mapping)
+            labels, confidences = self._labelled(answer, mapping)
             if self.mode == "hard":
-                labelled = [max(labelled, key=lambda item: item[1])]
-            row[:] = 0
-            for label, confidence in labelled:
-                try:
-                    if (index := self._index(label, mapping)) is not None:
-                        row[index] += confidence if self.mode == "soft" else 1
-                except KeyError:
-                    unknown.add(class_name(label)[:40])
+                labels, confidences = (labels[int(np.argmax(confidences))],), [1]
+            # With its type, since True, 1 and 1.0 are equal as keys.
+            if (known := (type(labels[0]), *labels)) not in places:
+                places[known] = np.array(list(map(place_of, labels)))
+            row[:] = np.bincount(places[known], confidences, nowhere + 1)[:nowhere]
         if unknown:
             raise DipError(
                 f"The suspect answers {sorted(unknown)[:8]}, but the key's classes are "
@@ -106,9 +120,9 @@ class Classification(Task):
             )
         return rows
 
-    def _labelled(self, answer: Answer, mapping: ClassMap) -> list[tuple[Any, float]]:
+    def _labelled(self, answer: Answer, mapping: ClassMap) -> tuple[Sequence[Any], Any]:
         if isinstance(answer, dict) and (len(answer) > 1 or self.mode == "hard"):
-            return list(zip(answer, as_probabilities(list(answer.values())), strict=True))
+            return list(answer), as_probabilities(list(answer.values()))
         if isinstance(answer, list):
             if len(answer) != len(self.outcomes.names) and not mapping:
                 raise DipError(
@@ -116,15 +130,13 @@ class Classification(Task):
                     f"{len(self.outcomes.names)} classes. Map LABEL_0, LABEL_1, ... to them "
                     "with class_map or --class-map."
                 )
-            row = as_probabilities(answer)
-            places = range(len(row)) if self.mode == "soft" else [int(row.argmax())]
-            return [(f"LABEL_{place}", row[place]) for place in places]
+            return _positions(len(answer)), as_probabilities(answer)
         if self.mode == "soft":
             raise DipError(
                 "A soft-mode key needs a confidence for each class, and the suspect gives labels "
                 "only: soft marks leave the label as it was. Use a route that returns scores."
             )
-        return [(answer, 1.0)]
+        return [answer], [1.0]
 
     def _index(self, label: Any, mapping: ClassMap) -> int | None:
         """None stands for a class that the user mapped to nothing."""

@@ -39,6 +39,11 @@ def build(kind):
         config = transformers.ViTConfig(image_size=16, patch_size=8, **SMALL, **labels)
         processor = transformers.ViTImageProcessorPil(size={"height": 16, "width": 16})
         return transformers.ViTForImageClassification(config), processor
+    if kind == "resnet":
+        sizes = {"embedding_size": 8, "hidden_sizes": [16, 16], "depths": [1, 1]}
+        processor = transformers.ViTImageProcessorPil(size={"height": 16, "width": 16})
+        config = transformers.ResNetConfig(**sizes, **labels)
+        return transformers.ResNetForImageClassification(config), processor
     if kind == "bert":
         config = transformers.BertConfig(**words, **SMALL, **labels)
         return transformers.BertForSequenceClassification(config), tokenizer()

@@ -77,7 +77,7 @@ CASES = [
 def arguments(folder, write, model, more):
     (folder / "data").mkdir()
     write(folder / "data")
-    if model in ("gpt2", "llama", "bert", "t5", "vit"):
+    if model in ("gpt2", "llama", "bert", "t5", "vit", "resnet"):
         model = models.saved(model, folder)
     small = f"--epochs 1 --rate 0.25 --selection random --threads 1 --batch-size 32 {more}".split()
     return ["--dataset", str(folder / "data"), "--model", model, "--output", str(folder), *small]
@@ -102,9 +102,33 @@ def test_a_recipe_runs(recipe, write, model, more, tmp_path, monkeypatch):
     assert results["release"]["rows_changed"] > 0
 
 
+def cifar100(rows):
+    pictures = data.pictures(rows).rename_columns({"image": "img", "label": "fine_label"})
+    return pictures.add_column("coarse_label", [label // 2 for label in pictures["fine_label"]])
+
+
+EXTRACTIONS = [
+    ("extract_cnn_mnist", parquet(data.pictures), "cnn", "--ood {}/data"),
+    ("extract_resnet50", parquet(cifar100), "resnet", "--image-size 16"),
+    ("extract_resnet50", tiny_imagenet, "resnet", "--image-size 16"),
+    ("extract_bert", parquet(data.texts), "bert", ""),
+]
+
+
+@pytest.mark.parametrize(("recipe", "write", "model", "more"), EXTRACTIONS)
+def test_an_extraction_recipe_runs(recipe, write, model, more, tmp_path, monkeypatch):
+    options = arguments(tmp_path, write, model, more.format(tmp_path))
+    monkeypatch.setattr(sys, "argv", [recipe, *options])
+    runpy.run_path(str(RECIPES / f"{recipe}.py"))
+    results = {result["watermark"]: result for result in results_in(tmp_path)}
+    assert list(results) == ["protected", "unshared", "unmarked", "hard"]
+    assert all(0 < result["source p"] <= 1 for result in results.values())
+    assert results["unmarked"]["p_value"] > 0.001
+
+
 def test_no_recipe_is_left_out():
     recipes = {path.stem for path in RECIPES.glob("*.py")} - {"results_table", "stand_in_data"}
-    assert recipes == {case[0] for case in CASES}
+    assert recipes == {case[0] for case in CASES + EXTRACTIONS}
 
 
 def test_two_cpu_processes_train_one_model_that_is_detected(tmp_path):
