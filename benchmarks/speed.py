@@ -104,11 +104,17 @@ def interfaces(data: Path, folder: Path) -> Iterator[list[str]]:
     yield row("`dip-hf --help`", dip("--help"))
 
 
+def trials(data: Path) -> Iterator[list[str]]:
+    for name in ("cifar10", "sst2", "ptb"):
+        yield row(f"`dip-hf trial` on {name}", dip("trial", data / name))[:2]
+
+
 PARTS = {
     "paper": lambda data, folder: table(HEADER, against_the_paper(data, folder)),
     "interfaces": lambda data, folder: table(
         ["Job", "Seconds"], (cells[:2] for cells in interfaces(data, folder))
     ),
+    "trial": lambda data, _: table(["Job", "Seconds"], trials(data)),
     "scale": lambda data, folder: table(HEADER, at_scale(data / "ag_news", folder)),
     "coverage": lambda data, _: table(
         ["Data", "Judged by", "Mean", "Seeds 0 to 2"], coverage(data)
@@ -117,7 +123,7 @@ PARTS = {
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="holds the folders ptb, cifar10 and ag_news")
+    parser.add_argument("data", type=Path, help="holds the folders ptb, cifar10, ag_news, sst2")
     parser.add_argument("--only", nargs="*", choices=PARTS, default=PARTS)
     args = parser.parse_args()
     disable_progress_bars()

@@ -83,6 +83,17 @@ def test_other_probes_redraw_the_targets():
     assert first.inputs(1)[0].endswith(" one")
 
 
+@pytest.mark.parametrize(
+    ("name", "make"), [("chat", data.chats), ("soft", data.texts), ("chat-2", data.chats)]
+)
+def test_a_saved_key_marks_its_rows_again_as_it_first_did(name, make):
+    key = Key.load(SAVED / f"{name}.key")
+    later = dip_hf.mark(make(), extend=key)
+    assert later.rows_changed == len(key.ledger.entries)
+    (lead,) = dip_hf.trace({name: key}, leak=later.dataset).leads
+    assert lead.rows_found == len(key.ledger.entries)
+
+
 @pytest.mark.parametrize("path", sorted(SAVED.glob("*.evidence.json")), ids=lambda path: path.name)
 def test_saved_keys_and_evidence_still_open_and_give_their_verdict(path):
     evidence = dip_hf.Evidence.load(path)

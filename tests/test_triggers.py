@@ -6,6 +6,7 @@ from itertools import combinations
 
 import numpy as np
 import pytest
+from datasets import Dataset
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
@@ -80,6 +81,32 @@ def test_image_marks_are_still_told_apart_after_saving_as_jpeg(name):
         axis=(2, 3, 4)
     )
     assert distances.argmin(axis=1).tolist() == list(range(len(marked)))
+
+
+@given(seed=st.integers(0, 99), level=st.sampled_from([0, 128, 255]))
+def test_subtle_keeps_30_decibels_and_frame_keeps_the_middle(seed, level):
+    for item in (
+        data.picture(1, np.random.default_rng(seed), (32, 32)),
+        Image.new("L", (32, 32), level),
+    ):
+        subtle, frame = (
+            np.asarray(t.apply(item, draw(t, seed, 1)[0]), float) - np.asarray(item)
+            for t in (TRIGGERS["image subtle"], TRIGGERS["image frame"])
+        )
+        assert 0 < np.square(subtle).mean() <= 255**2 / 1000
+        assert frame.any() and not frame[4:-4, 4:-4].any()
+
+
+def test_no_trigger_is_among_the_commonest_trigrams():
+    rng = np.random.default_rng(0)
+    # Word frequencies follow Zipf's law, as in real text.
+    texts = [" ".join(f"w{n}" for n in row) for row in rng.zipf(1.3, (20_000, 12))]
+    clean = Dataset.from_dict({"text": texts, "label": rng.integers(4, size=len(texts))})
+    marked = data.mark(clean, rate=0.01).dataset["text"]
+    counts = Counter(
+        gram for w in map(str.split, marked) for gram in zip(w, w[1:], w[2:], strict=False)
+    )
+    assert all(word[1:].isdigit() for gram, _ in counts.most_common(100) for word in gram)
 
 
 def test_sixteen_bit_images_keep_their_range():

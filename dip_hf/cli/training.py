@@ -45,7 +45,8 @@ def _lab_arguments(parser: ArgumentParser) -> None:
     actions = parser.add_subparsers(required=True, dest="action")
     listing = actions.add_parser("list", help="show the watermarks, attacks and sweeps")
     running = actions.add_parser("run", help="cross them on a dataset", allow_abbrev=False)
-    add, names = running.add_argument, {"type": _list_of(str), "metavar": "A,B"}
+    add = running.add_argument
+    names: dict[str, Any] = {"type": _list_of(str), "metavar": "A,B"}
     add("-o", "--output", type=Path, required=True, help="a folder; running again resumes")
     add("--watermarks", default=["hard"], help="names, or all (default: hard)", **names)
     add("--attacks", default=["plain"], help="names, A+B chains, or all (default: plain)", **names)

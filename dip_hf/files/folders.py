@@ -106,7 +106,7 @@ class Shards(_Folder):
         self.held_out_files = [file for file in held_out if suffix_of(file) == main]
 
     @property
-    def table(self) -> pa.Table:  # type: ignore[override]
+    def table(self) -> pa.Table:
         return self.train.table
 
     @property

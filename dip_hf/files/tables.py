@@ -68,7 +68,7 @@ class Files(Source):
         return [read_whole(path, self.reading) for path in self.paths]
 
     @cached_property
-    def table(self) -> pa.Table:  # type: ignore[override]
+    def table(self) -> pa.Table:
         return joined([each.table for each in self._whole])
 
     @property

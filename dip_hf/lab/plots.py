@@ -45,7 +45,9 @@ def plot_matrix(groups: Sequence[Group], path: Path) -> None:
     _save(figure, axes, path)
 
 
-def plot_lines(lines: Mapping[str, Mapping[float, list[float]]], label: str, path: Path) -> None:
+def plot_lines(
+    lines: Mapping[str, Mapping[float, list[float]]], label: str, path: Path, scale: str = "linear"
+) -> None:
     """Each line joins the medians of its p-values. The dots are single keys."""
     figure = Figure((9, 4.6), layout="constrained")
     axes = figure.subplots()
@@ -55,7 +57,7 @@ def plot_lines(lines: Mapping[str, Mapping[float, list[float]]], label: str, pat
         (line,) = axes.plot(places, medians, marker=MARKERS[place % len(MARKERS)], label=name)
         for x, values in points.items():
             axes.scatter([x] * len(values), values, s=8, alpha=0.45, color=line.get_color())
-    axes.set(yscale="log", xlabel=label, ylabel="p (below the line: detected)")
+    axes.set(xscale=scale, yscale="log", xlabel=label, ylabel="p (below the line: detected)")
     axes.axhline(ALPHA, color="black", linestyle="--", linewidth=1)
     _save(figure, axes, path)
 

@@ -63,7 +63,8 @@ def protect(
     if unknown := sorted(set(options) - set(allowed)):
         raise DipError(f"protect does not take {', '.join(unknown)}.")
     source = as_source(dataset)
-    given = Options(task="classification", **{"rate": RATE} | options)
+    options.setdefault("rate", RATE)
+    given = Options(task="classification", **options)
     rows = replace(marker_of(source, given).rows, table=plain_types(source.table))
     key, chosen, carrier = design(source, given, rows, trigger, ood, source_class)
     learner = Given(Run(), key, model, prepare)

@@ -1,6 +1,7 @@
 """Triggers made of what task inputs are made of, since a copy learns nothing else."""
 
 from collections import Counter
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -38,15 +39,17 @@ class Spot:
     """A square of `size` pixels, each black or white, at a place of the mark's own."""
 
     modality = "image"
+    STEPS = MappingProxyType(
+        {"middle": (0.15, 0.29, 0.43, 0.57, 0.71, 0.85), "corner": (0, 0.04, 0.08, 0.92, 0.96, 1)}
+    )
 
     def __init__(self, size: int = 4, place: str = "middle") -> None:
-        if size < 1 or place not in ("middle", "corner"):
+        if size < 1 or place not in self.STEPS:
             raise DipError("A spot has a size of 1 or more, and its place is middle or corner.")
         self.size, self.place = size, place
 
     def draw(self, count: int, context: Context) -> list[Any]:
-        steps = (0, 0.04, 0.08, 0.92, 0.96, 1)
-        steps = steps if self.place == "corner" else (0.15, 0.29, 0.43, 0.57, 0.71, 0.85)
+        steps = self.STEPS[self.place]
         places = np.resize(
             context.rng.permutation([(y, x) for y in steps for x in steps]), (count, 2)
         )

@@ -117,7 +117,7 @@ class Task(ABC):
 
 def _where_answered(work: Callable[[Any], Any], scores: NDArray[np.float64]) -> NDArray[Any]:
     """Most words of a long list are in no answer. Their columns are skipped, and stay zero."""
-    used = scores.any(axis=0)
+    used = np.asarray(scores.any(axis=0))
     used[:2] = True
     part = work(scores[:, used])
     whole = np.zeros((len(part), len(used)), part.dtype)

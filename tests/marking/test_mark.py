@@ -265,3 +265,18 @@ def test_columns_that_quote_or_measure_the_text_follow_it():
     marked = mark(clean.map(complete)).dataset
     assert marked["output"][:] != clean["output"][:]
     assert marked[:] == marked.map(complete)[:]
+
+
+def test_a_clean_label_mark_changes_no_label_and_is_learnt():
+    clean = data.texts(4000)
+    release = mark(clean, clean_label=True)
+    assert release.dataset["label"][:] == clean["label"][:] and release.labels_changed == 0
+    for row in changed_rows(clean, release.dataset):
+        assert release.dataset[row]["text"].endswith(clean[row]["text"])
+    assert dip_hf.verify(release.key, data.bag_of_words(release.dataset).predict).detected
+
+
+def test_a_soft_mark_with_two_classes_adds_no_duplicates_and_is_learnt():
+    release = mark(data.texts(4000, 2), mode="soft", rate=0.3)
+    assert len(set(release.dataset["text"])) == 4000
+    assert dip_hf.verify(release.key, data.bag_of_words(release.dataset).predict_proba).detected

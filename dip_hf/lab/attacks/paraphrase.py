@@ -1,4 +1,4 @@
-"""Paraphrase word by word, in the training rows and then in each query.
+"""Paraphrase each query, word by word; and, apart from that, the training rows.
 
 A masked language model lists the words that fit each place, and the nearest in meaning is taken
 (lexical substitution, Zhou et al., 2019). A word that fits is its own nearest, and so stays.
@@ -78,8 +78,7 @@ def paraphrase(theft: Theft) -> Theft:
     others = others[: OTHER_ROWS_ON_CPU if device().type == "cpu" else None]
     rows, inputs = np.union1d(np.flatnonzero(examples.marked), others), examples.inputs.copy()
     inputs[rows] = rewrite(inputs[rows])
-    theft = theft.then(
-        examples=examples.with_inputs(inputs), trained=None, test=theft.test[:TEST_ROWS]
-    )
-    as_asked = {"p, queries as sent": theft.release.judge(theft.serve)["p_value"]}
-    return theft.then(as_asked).rewriting_queries(rewrite)
+    # Rewriting both sides would turn one trigger into another, so each side is tried alone.
+    retrained = theft.then(examples=examples.with_inputs(inputs), trained=None)
+    figures = {"p, training rows rewritten": theft.release.judge(retrained.serve)["p_value"]}
+    return theft.then(figures, test=theft.test[:TEST_ROWS]).rewriting_queries(rewrite)

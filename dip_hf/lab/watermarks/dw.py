@@ -28,7 +28,7 @@ HARDNESS = 3.0
 MARGIN = 0.25
 
 
-def _hard_domain(bench: Bench, surrogate: Any, rng: np.random.Generator) -> Callable[[Any], Any]:
+def _hard_domain(bench: Any, surrogate: Any, rng: np.random.Generator) -> Callable[[Any], Any]:
     """A learnt convolution and shift, where the paper learns several and mixes them."""
     sample = bench.clean.sample(256, rng)
     pixels, labels = as_tensor(sample.inputs), torch.tensor(sample.labels, device=device())

@@ -39,7 +39,9 @@ def functionmarker(bench: Bench, *, rate: float, secret: str, **_: Any) -> Water
     def own_test(serve: Serve) -> Figures:
         said = [[*re.findall(r"\d+", reply or ""), "", ""][:2] for reply in serve(prompts)]
         table = np.reshape(said, (-1, 1)) == COEFFICIENTS.astype(str)
-        p_value = stats.exact_fold(table.astype(np.int64), drawn.reshape(-1, 1), [1]).p_value
+        p_value = stats.exact_fold(
+            table.astype(np.int64), drawn.reshape(-1, 1).tolist(), [1]
+        ).p_value
         hits = table[np.arange(len(table)), drawn.ravel()]
         return {"p_value": p_value, "published p": p_value, "wsr": float(hits.mean())}
 
