@@ -147,7 +147,9 @@ def design_key(
         triggers=patterns,
         outcomes=task.outcomes,
         options=budget.options,
-        queries=build_queries(layout, probes, stamps_of(trigger, patterns, asking=True)),
+        queries=build_queries(
+            layout, probes, stamps_of(trigger, patterns, asking=True), isinstance(trigger, Subtle)
+        ),
     )
     return Key.draw(blueprint, secret, options.nonce or ""), set_aside
 

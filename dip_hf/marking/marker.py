@@ -14,7 +14,7 @@ from dip_hf.key import LEDGER_ENTRY, Key, Ledger
 from dip_hf.marking import versions
 from dip_hf.marking.budget import allowances, false_label_limit, rows_at
 from dip_hf.marking.choose import Pool, embed_pool, representatives_first
-from dip_hf.marking.columns import Columns, infer_columns
+from dip_hf.marking.columns import Columns, features_of, infer_columns
 from dip_hf.marking.design import candidates_of, design_key, stamps_of
 from dip_hf.marking.options import Options
 from dip_hf.marking.plan import COVER, Dealer, Plan, exchange_inputs, sort_targets
@@ -137,6 +137,14 @@ class Marker:
         if self.survey:
             columns, rate = self.rows.columns, (earlier.settings if earlier else options).rate
             sample = self.survey.sample(columns, secret, rate, earlier)
+            # Later rows can spoil a column that the first ones showed as usable.
+            infer_columns(
+                sample.table,
+                features_of(sample.table.schema),
+                columns.task,
+                columns.inputs,
+                columns.label,
+            )
             self.rows, self._pool = (
                 Rows(sample.table, self.rows.features, columns, sample.census),
                 None,

@@ -27,11 +27,11 @@ def spread_over_classes(candidates: Indices, groups: Indices, count: int) -> Ind
 
 
 def build_queries(
-    layout: Layout, probes: Sequence[tuple[Any, int]], stamps: Sequence[Stamp]
+    layout: Layout, probes: Sequence[tuple[Any, int]], stamps: Sequence[Stamp], faint: bool
 ) -> tuple[Query, ...]:
     """Every mark on the first probe, then on the second: any first n queries are balanced.
 
-    `probes` holds each probe's row and class.
+    `probes` holds each probe's row and class. `faint` says that the trigger is.
     """
     queries: list[Query] = []
     size = 0
@@ -39,7 +39,7 @@ def build_queries(
         if len(queries) >= LEAST_QUERIES and size > QUERY_BYTES:
             break
         probe = layout.probe(row, "A probe")
-        if isinstance(probe, Image.Image) and number % 2:
+        if isinstance(probe, Image.Image) and (faint or number % 2):
             # A weak mark shows best on a faint picture, and a model's own habits on a plain one.
             probe = images.faded(probe)
         for mark, stamp in enumerate(stamps):

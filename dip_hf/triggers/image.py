@@ -139,10 +139,9 @@ class Subtle(_PixelTrigger):
         )
 
     def query(self, item: Image.Image, pattern: Any) -> Image.Image:
-        faded = images.faded(item)
-        pixels = images.to_pixels(faded)
+        pixels = images.to_pixels(item)
         gain = self.QUERY_GAIN * self.RMS
-        return images.with_pixels(faded, pixels + gain * _stretch(pattern, *pixels.shape[:2]))
+        return images.with_pixels(item, pixels + gain * _stretch(pattern, *pixels.shape[:2]))
 
 
 class Patch(_PixelTrigger):

@@ -129,6 +129,14 @@ def test_a_broken_record_far_down_is_named_and_nothing_is_written(run, name, bad
     assert {path.name for path in Path().iterdir()} == {name, "secret"}
 
 
+def test_words_among_later_scores_are_named(run):
+    rows = data.scored_texts(ROWS).to_list()
+    write("a.csv", rows[:4000] + [row | {"label": "see note"} for row in rows[4000:]])
+    assert "needs numbers" in run(
+        "mark", "a.csv", "-o", "b.csv", "--key", "k", *OPTIONS, fails=True
+    )
+
+
 def test_class_limits_and_names_come_from_all_rows():
     labels = np.random.default_rng(0).permutation([0] * 4000 + [1] * 3700 + [2] * 299 + [3])
     texts = data.sentences(labels, np.random.default_rng(0))
