@@ -9,6 +9,7 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,7 +26,7 @@ class Fold:
     score: int
     null: NDArray[np.float64]
 
-    @property
+    @cached_property
     def tail(self) -> NDArray[np.float64]:
         """`tail[s]` is the chance of s or more. Summing from the far end keeps tiny values."""
         tail = np.cumsum(self.null[::-1])[::-1]
@@ -60,9 +61,16 @@ def exact_fold(
     score, null = 0, np.ones(1)
     for row, drawn in zip(table, targets, strict=True):
         score += int(row[list(drawn)] @ np.asarray(weights))
-        # Direct convolution: an FFT would bury the tail in rounding error.
-        null = np.convolve(null, _row_null(row, weights))
+        null = _convolved(null, _row_null(row, weights))
     return Fold(score, null)
+
+
+def _convolved(null: NDArray[np.float64], chances: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Over the few scores that one mark can give. An FFT would bury the tail in rounding error."""
+    total = np.zeros(len(null) + len(chances) - 1)
+    for score in np.flatnonzero(chances).tolist():
+        total[score : score + len(null)] += chances[score] * null
+    return total
 
 
 def _row_null(row: NDArray[np.int64], weights: Sequence[int]) -> NDArray[np.float64]:

@@ -6,6 +6,7 @@ import json
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -35,6 +36,7 @@ class Recorded(Suspect):
             self.header = self.records.pop(0)[1]
         told = f", from {str(self.header['suspect'])[:200]}" if "suspect" in self.header else ""
         self.description = f"recorded answers{told}"
+        self.answers = cache(self._answers)
 
     @property
     def prompt_template(self) -> str | None:
@@ -48,7 +50,7 @@ class Recorded(Suspect):
         planned = str(self.header.get("queries"))
         return max(int(planned) if planned.isdecimal() else default, max(found) + 1)
 
-    def answers(self, commitment: str, limit: int) -> dict[int, Answer]:
+    def _answers(self, commitment: str, limit: int) -> dict[int, Answer]:
         """By query number. `limit` is the number of queries in the key."""
         if self.header.get("commitment", commitment) != commitment:
             raise DipError(f"{self.path} holds answers to the queries of another key.")
