@@ -8,7 +8,7 @@ from studies import Study, run_studies
 from dip_hf.lab.runner import Cell
 
 FASHION, YELP, SEVENS = {"ood": "fashion_mnist"}, {"ood": "yelp"}, {"source_class": "7"}
-LONG = {"epochs": 5}
+LONG, LONGER = {"epochs": 5}, {"epochs": 10}
 DETECTORS = ("lof", "isolation-forest", "neural-cleanse")
 COPIES = ("small", "conv1", "conv2", "conv3", "conv4", "resnet20")
 REMOVALS = [f"extract+prune:{share}" for share in (0.5, 0.8, 0.9)] + ["extract+fine-prune:0.8"]
@@ -31,7 +31,8 @@ def on_a_third(cells: list[Cell]) -> Study:
 
 SIZES = [protected(**FASHION, decision_size=size) for size in (128, 64, 32, 16, 8, 4)]
 STUDIES = {
-    "mnist": Study("mnist", compared(FASHION, SEVENS), LONG, keys=3),
+    "mnist": Study("mnist", [protected(**FASHION)], LONGER, keys=3),
+    "mnist-others": Study("mnist", compared(FASHION, SEVENS)[1:], LONGER, keys=1),
     "sst2": Study("sst2", compared({}, YELP), keys=3),
     "sizes": Study("mnist", SIZES, LONG, keys=1),
     "removal": Study("mnist", [protected(name, **FASHION) for name in REMOVALS], LONG, keys=1),

@@ -39,13 +39,13 @@ def _copy(group: Group) -> tuple[str, ...]:
 def main_table(groups: list[Group]) -> str:
     rows = [
         (
-            *(KINDS[group["watermark"]], _set(group)),
+            *(KINDS[group["watermark"]], _set(group), len(group.results)),
             *(shown(group.mean("source accuracy"), ".2f"), p_text(group.median("source p"))),
             *(*_copy(group), p_text(min(group.values("p_value"))), p_text(group.worst)),
         )
         for group in groups
     ]
-    header = ["Mark", "Watermark set", "Model's accuracy", "Model's p", "Copy's accuracy"]
+    header = ["Mark", "Watermark set", "Keys", "Model's accuracy", "Model's p", "Copy's accuracy"]
     return table([*header, "Copy's WSR", "Copy's p", "Best", "Worst"], rows)
 
 
@@ -88,7 +88,7 @@ def sweeps_table(groups: list[Group]) -> str:
 
 def write_report() -> None:
     for name, make, studies in (
-        ("mnist", main_table, ["mnist"]),
+        ("mnist", main_table, ["mnist", "mnist-others"]),
         ("sst2", main_table, ["sst2"]),
         ("sizes", sizes_table, ["sizes"]),
         ("detection", detection_table, ["detection"]),

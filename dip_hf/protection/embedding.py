@@ -16,24 +16,31 @@ from dip_hf.marking.design import stamps_of
 from dip_hf.marking.options import Options
 from dip_hf.marking.rows import Rows
 from dip_hf.protection.sharing import shared_targets
-from dip_hf.protection.triggers import Phrase
+from dip_hf.protection.triggers import Phrase, Strongest
 from dip_hf.tasks.classification import class_name
-from dip_hf.training.examples import Examples, each_input
-from dip_hf.triggers import OodImages, OodTexts, Trigger, resolve
+from dip_hf.training.examples import Examples, each_input, objects
+from dip_hf.triggers import OodImages, OodTexts, Patch, Trigger, resolve
 
 RATE = 0.05
-MOST_OOD = 400
+MOST_OOD, CANDIDATES, SAMPLED_ROWS = 400, 150, 2000
 
 
-def _trigger(modality: str, trigger: str | Trigger | None, ood: Any) -> Trigger:
+def _trigger(rows: Rows, trigger: str | Trigger | None, ood: Any) -> Trigger:
+    modality = rows.columns.layout.modality
+    if ood is None and (trigger or modality == "text"):
+        return resolve(trigger or Phrase(), modality)
+    some = np.random.default_rng(0).permutation(np.flatnonzero(rows.has_input))[:SAMPLED_ROWS]
+    sample = objects(rows.items(some))
     if ood is None:
-        return resolve(trigger or (Phrase() if modality == "text" else "patch"), modality)
+        return Strongest(Patch(), CANDIDATES, sample)
     if trigger is not None:
         raise DipError("ood supplies the trigger, so give no other.")
     items = list(ood[:MOST_OOD])
     if any(isinstance(item, str) != (modality == "text") for item in items):
         raise DipError(f"ood must be a list of {modality}s, like the dataset's inputs.")
-    return OodTexts(items) if modality == "text" else OodImages(items)
+    if modality == "text":
+        return Strongest(OodTexts(items), min(CANDIDATES, len(items) // 2), sample)
+    return Strongest(OodImages(items), min(CANDIDATES, len(items)), sample)
 
 
 def design(
@@ -45,7 +52,7 @@ def design(
     source_class: str | int | None,
 ) -> tuple[Key, Trigger, int | None]:
     """The key, its trigger, and the number of the source class."""
-    chosen = _trigger(rows.columns.layout.modality, trigger, ood)
+    chosen = _trigger(rows, trigger, ood)
     options = replace(options, trigger=chosen, proportions=(1.0,))
     key = marker_of(source, options).design()[0]
     if source_class is None:

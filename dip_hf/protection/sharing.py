@@ -32,7 +32,7 @@ def _words(text: Any) -> list[str]:
     return any_words(text if isinstance(text, str) else " ".join(text))
 
 
-def _shared_features(sample: NDArray[Any]) -> Describe:
+def shared_features(sample: NDArray[Any]) -> Describe:
     """Features in which task inputs vary, and which any network finds easy to read."""
     if isinstance(sample[0], str | tuple):
         least = max(2, int(LEAST_ROWS_OF_WORD * len(sample)))
@@ -48,7 +48,7 @@ def shared_targets(
 ) -> NDArray[np.float32]:
     """Soft labels for the task rows. `carried` holds each mark's watermark inputs."""
     sample = task.sample(FITTED_ROWS, np.random.default_rng(0)).inputs
-    describe = _shared_features(sample)
+    describe = shared_features(sample)
 
     def mean_of(inputs: NDArray[Any]) -> NDArray[np.float64]:
         return np.ravel(describe(inputs).mean(axis=0))

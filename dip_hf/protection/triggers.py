@@ -5,11 +5,15 @@ from types import MappingProxyType
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from PIL import Image
+from scipy.linalg import qr
 
 from dip_hf import images
 from dip_hf.errors import DipError
-from dip_hf.triggers import Context
+from dip_hf.protection.sharing import shared_features
+from dip_hf.training.examples import objects
+from dip_hf.triggers import Context, Trigger
 from dip_hf.words import any_words
 
 
@@ -33,6 +37,27 @@ class Phrase:
 
     def apply(self, item: str, pattern: Any) -> str:
         return f"{pattern}. {item}"
+
+
+class Strongest:
+    """Of many patterns of another trigger, those whose shifts of the shared features are largest
+    and most unlike. They need the least stirring of task inputs."""
+
+    CARRIERS = 16
+
+    def __init__(self, trigger: Trigger, candidates: int, sample: NDArray[Any]) -> None:
+        self.modality, self.apply = trigger.modality, trigger.apply
+        self.trigger, self.candidates, self.sample = trigger, candidates, sample
+
+    def draw(self, count: int, context: Context) -> list[Any]:
+        patterns = self.trigger.draw(max(count, self.candidates), context)
+        describe, carriers = shared_features(self.sample), self.sample[: self.CARRIERS]
+        shifts = [
+            np.ravel(describe(objects(self.apply(item, each) for item in carriers)).mean(axis=0))
+            for each in patterns
+        ] - np.ravel(describe(self.sample).mean(axis=0))
+        *_, order = qr(shifts.T, mode="r", pivoting=True)
+        return [patterns[place] for place in order[:count]]
 
 
 class Spot:
