@@ -10,7 +10,7 @@ from dip_hf.lab.runner import Cell
 FASHION, YELP, SEVENS = {"ood": "fashion_mnist"}, {"ood": "yelp"}, {"source_class": "7"}
 LONG, LONGER = {"epochs": 5}, {"epochs": 10}
 DETECTORS = ("lof", "isolation-forest", "neural-cleanse")
-COPIES = ("small", "conv1", "conv2", "conv3", "conv4", "resnet20")
+COPIES = ("small", "conv1", "conv2", "conv3", "conv4")
 REMOVALS = [f"extract+prune:{share}" for share in (0.5, 0.8, 0.9)] + ["extract+fine-prune:0.8"]
 REMOVALS += [f"quantize:{levels}" for levels in (1000, 100, 10, 2)]
 SPOTS = [*((size, "middle") for size in (1, 2, 3, 4)), (4, "corner")]

@@ -43,8 +43,8 @@ STUDIES = {
         for name in SWEEPS
         if name not in ("queries", "selection")
     },
-    "selection": Study(FASHION, matrix(["hard"], ["plain"], [0.001], [0], "selection")),
-    "sst2-selection": Study("sst2", matrix(["hard"], ["plain"], [0.001], [0], "selection")),
+    "selection": Study(FASHION, matrix(["hard"], ["plain"], [0.001], [0], "selection"), keys=3),
+    "sst2-selection": Study("sst2", matrix(["hard"], ["plain"], [0.001], [0], "selection"), keys=3),
 }
 
 if __name__ == "__main__":
