@@ -65,14 +65,14 @@ class Delimited(RecordFile):
         header, below = (head.header, top) if head else self._split_header(top)
         self.header, self.names = header, self._names(header)
         body, lines = self._body(header, chain(below, records)), array("q")
-        chunks: list[list[pa.Array]] = [[] for _ in header]
+        columns: list[list[str]] = [[] for _ in header]
         for batch in self.batches(body):
             firsts, lasts, rows = zip(*batch, strict=True)
             lines.extend(chain.from_iterable(zip(firsts, lasts, strict=True)))
-            for column, cells in zip(chunks, zip(*rows, strict=False), strict=False):
-                column.append(pa.array(cells, pa.large_string()))
+            for column, cells in zip(columns, zip(*rows, strict=False), strict=False):
+                column += cells
         self.spans = np.cumsum(line_lengths)[np.asarray(lines, np.int64)]
-        typed = (_typed(pa.chunked_array(column, pa.large_string())) for column in chunks)
+        typed = (_typed(pa.chunked_array([column], pa.large_string())) for column in columns)
         self.table = pa.table(dict(zip(self.names, typed, strict=True)))
 
     def _records(self, dialect: Dialect, line_lengths: "array[int]") -> Iterator[Record]:

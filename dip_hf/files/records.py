@@ -21,7 +21,8 @@ from dip_hf.marking.rewrite import Edits
 
 BOM = "\ufeff"
 BLOCK_CHARACTERS = 2**20
-BATCH = 4096
+# Few enough that the records are gone before they wake the garbage collector.
+BATCH = 100
 
 
 def suffix_of(path: Path) -> str:
