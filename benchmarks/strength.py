@@ -27,7 +27,6 @@ STUDIES = {
     "fashion-cleaned": Study("fashion_mnist", after("jpeg", "resize", "augment")),
     "fashion-mixed": Study("fashion_mnist", at(0.01), sold_share=0.1),
     "cifar10": Study("cifar10", at(0.001, 0.002), CNN | {"augment": 1}),
-    "cifar10-longer": Study("cifar10", at(0.001, 0.002), CNN | {"augment": 1, "epochs": 8}),
     "cifar10-stand-in": Study("cifar10", at(0.001, 0.002)),
     "sst2": Study("sst2", [*at(0.001, 0.002), CLEAN_LABEL], LSTM),
     "sst2-stand-in": Study("sst2", at(0.001, 0.002, 0.01)),

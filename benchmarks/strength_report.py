@@ -18,7 +18,7 @@ from dip_hf.triggers import BUILT_IN
 
 NAMES = {"fashion_mnist": "Fashion-MNIST", "cifar10": "CIFAR-10", "sst2": "SST-2"}
 NAMES |= {"wikitext2": "wikitext-2", "dolly": "Dolly"}
-FEW = ("fashion", "cifar10", "cifar10-longer", "sst2", "wikitext2", "dolly")
+FEW = ("fashion", "cifar10", "sst2", "wikitext2", "dolly")
 CLEANED = [f"{data}-{how}" for data in ("fashion", "sst2") for how in ("cleaned", "mixed")]
 STAND_INS = [f"{data}-stand-in" for data in ("fashion", "cifar10", "sst2")]
 TILE, TILES = 96, 8
@@ -90,10 +90,10 @@ def _likeness(before: Image.Image, after: Image.Image) -> tuple[float, float]:
     return peak_signal_noise_ratio(old, new), structural_similarity(old, new, channel_axis=channels)
 
 
-def _sheet(lines: dict[str, list[Image.Image]], path: Path) -> None:
+def _sheet(lines: list[tuple[str, list[Image.Image]]], path: Path) -> None:
     step = TILE + 4
     sheet = Image.new("RGB", (step * (TILES + 1), step * len(lines)), "white")
-    for line, (name, pictures) in enumerate(lines.items()):
+    for line, (name, pictures) in enumerate(lines):
         ImageDraw.Draw(sheet).text((4, line * step + TILE // 2 - 8), name, "black", font_size=15)
         for place, picture in enumerate(pictures[:TILES], start=1):
             tile = picture.resize((TILE, TILE), Image.Resampling.NEAREST)
@@ -103,20 +103,20 @@ def _sheet(lines: dict[str, list[Image.Image]], path: Path) -> None:
 
 def looks_table(data: Path) -> str:
     """Also draws the contact sheet, and the picture of every trigger."""
-    rows, contact, every = [], {}, {}
+    rows, every = [], {}
+    contact: list[tuple[str, list[Image.Image]]] = []
     for name in ("fashion_mnist", "cifar10"):
         dataset = load_dataset(str(data / name))["train"]
         for trigger in BUILT_IN["image"] if name == "cifar10" else ("frame", "subtle"):
             pairs = _pairs(dataset, trigger)
             every[trigger] = [after for _, after in pairs]
             if trigger in ("frame", "subtle"):
-                contact[f"original{' ' * len(contact)}"] = [before for before, _ in pairs]
-                contact[f"{trigger}{' ' * len(contact)}"] = every[trigger]
+                contact += [("original", [old for old, _ in pairs]), (trigger, every[trigger])]
                 psnr, ssim = np.array([_likeness(*pair) for pair in pairs]).T
                 figures = f"{psnr.mean():.1f}", f"{psnr.min():.1f}", f"{ssim.mean():.2f}"
                 rows.append((NAMES[name], trigger, *figures))
     _sheet(contact, DOCS / "contact_sheet.png")
-    _sheet(every, DOCS / "triggers.png")
+    _sheet(list(every.items()), DOCS / "triggers.png")
     return table(["Data", "Trigger", "Mean PSNR, dB", "Lowest PSNR", "Mean SSIM"], rows)
 
 

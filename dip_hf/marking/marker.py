@@ -102,7 +102,7 @@ class Marker:
         fixed_labels: bool = False,
     ) -> None:
         self.survey = data if isinstance(data, Survey) else None
-        table = self.survey.head if self.survey else data
+        table = data.head if isinstance(data, Survey) else data
         if not len(table):
             raise DipError("The dataset has no rows.")
         self.options, self.held_out, self.fixed_labels = options, held_out, fixed_labels
