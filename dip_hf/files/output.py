@@ -45,7 +45,7 @@ def staged(output: Path) -> Iterator[Path]:
         check_new(output, "output")
         if is_url(output):
             remote: Any = draft
-            remote.rename(output, recursive=draft.is_dir())
+            remote.move(output)
             return
         # One time for all files, so that none stands out.
         now = time.time_ns()

@@ -33,7 +33,7 @@ class _Paraphraser:
         self.model = AutoModelForMaskedLM.from_pretrained(MODEL, dtype=torch.float32).to(device())
         vectors = self.model.get_input_embeddings().weight.detach()
         self.vectors = functional.normalize(vectors - vectors.mean(dim=0))
-        self.tokens = self.tokenizer.convert_ids_to_tokens(range(len(vectors)))
+        self.tokens = [t or "" for t in self.tokenizer.convert_ids_to_tokens(range(len(vectors)))]
         self.no_word = torch.tensor([not each.isalpha() for each in self.tokens], device=device())
         self.known: dict[str, str] = {}
 
