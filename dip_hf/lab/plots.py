@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, NullLocator
 
 from dip_hf.lab.summary import Group
 
@@ -58,6 +59,10 @@ def plot_lines(
         for x, values in points.items():
             axes.scatter([x] * len(values), values, s=8, alpha=0.45, color=line.get_color())
     axes.set(xscale=scale, yscale="log", xlabel=label, ylabel="p (below the line: detected)")
+    if scale == "log":
+        axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+        axes.xaxis.set_major_formatter("{x:g}")
+        axes.xaxis.set_minor_locator(NullLocator())
     axes.axhline(ALPHA, color="black", linestyle="--", linewidth=1)
     _save(figure, axes, path)
 
