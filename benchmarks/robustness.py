@@ -41,10 +41,10 @@ STUDIES = {
     **{
         f"sweep-{name}": Study(FASHION, cells(["hard"], ["plain"], name), rows=20_000, keys=1)
         for name in SWEEPS
-        if name not in ("queries", "selection")
+        if name not in ("queries", "mu", "selection")
     },
+    "sweep-mu": Study(FASHION, cells(["hard"], ["plain"], "mu"), keys=1),
     "selection": Study(FASHION, matrix(["hard"], ["plain"], [0.001], [0], "selection"), keys=3),
-    "sst2-selection": Study("sst2", matrix(["hard"], ["plain"], [0.001], [0], "selection"), keys=3),
 }
 
 if __name__ == "__main__":

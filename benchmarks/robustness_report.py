@@ -119,6 +119,6 @@ def write_report() -> None:
         put(f"table {name}", beside_the_paper(baselines, columns))
     put("unattacked", unattacked(baselines + measured("robustness", "sst2-baselines")))
     put("controls", controls_table(measured("robustness", *CONTROLS)))
-    put("sweeps", sweeps(measured("robustness", *SWEEPS, "selection", "sst2-selection")))
+    put("sweeps", sweeps(measured("robustness", *SWEEPS, "selection")))
     put("queries", queries(fashion + texts))
     plot_matrix(baselines, DOCS / "robustness.png")

@@ -105,7 +105,7 @@ def interfaces(data: Path, folder: Path) -> Iterator[list[str]]:
 
 
 def trials(data: Path) -> Iterator[list[str]]:
-    for name in ("cifar10", "sst2", "ptb"):
+    for name in ("cifar10", "sst2"):
         yield row(f"`dip-hf trial` on {name}", dip("trial", data / name))[:2]
 
 

@@ -72,7 +72,7 @@ WATERMARKS = {
         "taggants:taggants", PICTURE_CLASSES, "Data Taggants: random keys, matched gradients", 0.01
     ),
     "functionmarker": _watermark(
-        "functionmarker:functionmarker", GENERATION, "facts about invented functions", 0.25
+        "functionmarker:functionmarker", GENERATION, "facts about invented functions", 0.01
     ),
     "protected": _watermark("protected:shared", CLASSES, "the owner's model, after `protect`"),
     "unshared": _watermark("protected:unshared", CLASSES, "the same without feature sharing"),
