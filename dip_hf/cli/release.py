@@ -6,7 +6,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from dip_hf.cli.shared import Result, add_reading, given, open_input
+from dip_hf.cli.shared import Result, add_reading, given, list_of, open_input
 from dip_hf.errors import DipError
 from dip_hf.private import check_new, write_private
 
@@ -32,10 +32,6 @@ _OPTIONS = [
 DRAFT = {"format": "dip-hf draft", "version": 1}
 
 
-def _shares(text: str) -> list[float]:
-    return [float(share) for share in text.split(",")]
-
-
 def add_marking(parser: ArgumentParser) -> None:
     parser.add_argument(
         "input", metavar="INPUT", help="a file, folder, URL, or OWNER/NAME on the Hub"
@@ -59,7 +55,12 @@ def add_marking(parser: ArgumentParser) -> None:
         help="your own ood content: lines of text, or a folder of images",
     )
     add("--marks", type=int, help="default: what the classes call for and the rows can carry")
-    add("--proportions", type=_shares, metavar="A,B", help="each target's share (default: 0.2,0.8)")
+    add(
+        "--proportions",
+        type=list_of(float),
+        metavar="A,B",
+        help="each target's share (default: 0.2,0.8)",
+    )
     add("--mu", type=float, help="the target's share in soft mode (default: 0.25)")
     add(
         "--selection",

@@ -1,6 +1,7 @@
 """What several commands have in common."""
 
 from argparse import ArgumentParser, Namespace
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 if TYPE_CHECKING:
@@ -16,6 +17,13 @@ class Result(NamedTuple):
 def given(args: Namespace, *names: str) -> dict[str, Any]:
     """The named options that were set. Defaults live in the library, not here."""
     return {name: value for name in names if (value := getattr(args, name, None)) is not None}
+
+
+def list_of(kind: type) -> Callable[[str], list[Any]]:
+    def list_with_commas(text: str) -> list[Any]:
+        return [kind(part.strip()) for part in text.split(",")]
+
+    return list_with_commas
 
 
 def add_reading(parser: ArgumentParser) -> None:

@@ -3,29 +3,21 @@
 import json
 import sys
 from argparse import ArgumentParser, Namespace
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from dip_hf.cli.release import add_marking, marking_options
-from dip_hf.cli.shared import Result, given, open_input
+from dip_hf.cli.shared import Result, given, list_of, open_input
 from dip_hf.errors import DipError, require_extra
 from dip_hf.lab.catalog import ATTACKS, COMBINED, SWEEPS, WATERMARKS
 from dip_hf.steps import CLEANING
-
-
-def _list_of(kind: type) -> Callable[[str], list[Any]]:
-    def list_with_commas(text: str) -> list[Any]:
-        return [kind(part.strip()) for part in text.split(",")]
-
-    return list_with_commas
 
 
 def _trial_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--key", type=Path, metavar="FILE", help="INPUT is the release that this key belongs to")
     steps = f"what the buyer does first, in order: {', '.join(CLEANING)}"
-    add("--clean", type=_list_of(str), default=[], metavar="A,B", help=steps)
+    add("--clean", type=list_of(str), default=[], metavar="A,B", help=steps)
     add("--model", metavar="NAME", help="a network or pretrained model in place of the stand-in")
     add_marking(parser)
 
@@ -46,12 +38,12 @@ def _lab_arguments(parser: ArgumentParser) -> None:
     listing = actions.add_parser("list", help="show the watermarks, attacks and sweeps")
     running = actions.add_parser("run", help="cross them on a dataset", allow_abbrev=False)
     add = running.add_argument
-    names: dict[str, Any] = {"type": _list_of(str), "metavar": "A,B"}
+    names: dict[str, Any] = {"type": list_of(str), "metavar": "A,B"}
     add("-o", "--output", type=Path, required=True, help="a folder; running again resumes")
     add("--watermarks", default=["hard"], help="names, or all (default: hard)", **names)
     add("--attacks", default=["plain"], help="names, A+B chains, or all (default: plain)", **names)
-    add("--rates", type=_list_of(float), metavar="A,B", help="default: --rate")
-    add("--seeds", type=_list_of(int), default=[0], metavar="A,B", help="default: 0")
+    add("--rates", type=list_of(float), metavar="A,B", help="default: --rate")
+    add("--seeds", type=list_of(int), default=[0], metavar="A,B", help="default: 0")
     add("--sweep", choices=SWEEPS, help="vary one setting as the paper does")
     add("--controls", action="store_true", help="also run each method's positive control")
     add("--rows", type=int, help="use a sample of this many rows")
@@ -80,6 +72,7 @@ def lab(args: Namespace) -> Result:
     if args.action == "list":
         return _listing()
     require_extra("lab", "accelerate", "cleanlab", "matplotlib", "opacus")
+    from dip_hf.files.output import is_inside
     from dip_hf.lab import plots, runner, summary
     from dip_hf.scoring import check_count
 
@@ -88,7 +81,7 @@ def lab(args: Namespace) -> Result:
         check_count(name, count)
     if min(args.seeds) < 0:
         raise DipError("Seeds must be 0 or more.")
-    if args.output.resolve().is_relative_to(Path(args.input).resolve()):
+    if is_inside(args.output, Path(args.input)):
         raise DipError(f"The output {args.output} is inside the input, which is never changed.")
     watermarks = list(WATERMARKS) if args.watermarks == ["all"] else args.watermarks
     attacks = [*ATTACKS, *COMBINED] if args.attacks == ["all"] else args.attacks
