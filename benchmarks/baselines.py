@@ -11,7 +11,7 @@ from sklearn.cluster import MiniBatchKMeans
 from timing import seconds
 from transformers import AutoModel, AutoModelForCausalLM, AutoTokenizer
 
-from dip_hf import encoders
+from dip_hf.media import encoders
 
 SAMPLE, PROMPTS, NEW_TOKENS, STARTS = 512, 2, 100, 10
 

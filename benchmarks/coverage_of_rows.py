@@ -7,7 +7,7 @@ import numpy as np
 from datasets import load_dataset
 
 import dip_hf
-from dip_hf.encoders import load_encoder
+from dip_hf.media.encoders import load_encoder
 from dip_hf.training.run import Run
 
 JUDGES = {"ptb": ("minilm",), "ag_news": ("minilm",), "cifar10": ("vgg-16", "resnet-18")}
@@ -21,7 +21,7 @@ def coverage(data: Path) -> Iterator[list[str]]:
         judged = np.random.default_rng(0).permutation(len(train))[:JUDGED_ROWS].tolist()
         choices = [
             [
-                list(dip_hf.mark(train, selection=how, secret=Run(seed=n).secret).edits)
+                list(dip_hf.mark(train, selection=how, secret=Run(seed=n).secret).edits.cells)
                 for n in SEEDS
             ]
             for how in ("kmeans", "random")

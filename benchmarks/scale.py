@@ -19,7 +19,8 @@ from distributed import LocalCluster
 from timing import mark_file, row, seconds
 
 import dip_hf
-from dip_hf.files import marker_of, open_source
+from dip_hf.data.opening import open_source
+from dip_hf.marking.modes import mark_source
 from dip_hf.marking.options import Options
 
 MILLION = 10**6
@@ -66,7 +67,7 @@ def _files(make: Callable[..., Path], folder: Path) -> Iterator[list[str]]:
             baseline = seconds(partial(_copy, path, copy))
             if millions == 1:
                 source = open_source(path)
-                edits = marker_of(source, Options(selection="random")).mark().edits
+                edits = mark_source(source, Options(selection="random")).edits
                 taken = seconds(partial(source.write, edits, copy))
                 yield row(f"{name}, 1M rows: apply the plan", taken, baseline)
             copy.unlink()

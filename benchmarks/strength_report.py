@@ -80,7 +80,7 @@ def forecasts_table() -> str:
 
 def _pairs(dataset: Any, trigger: str) -> list[tuple[Image.Image, Image.Image]]:
     release = dip_hf.mark(dataset, trigger=trigger, selection="random", secret=Run().secret)
-    rows = list(release.edits)
+    rows = list(release.edits.cells)
     return list(zip(dataset[rows]["image"], release.dataset[rows]["image"], strict=True))
 
 

@@ -10,11 +10,11 @@ from typing import Any
 
 from datasets import DatasetDict, disable_progress_bars
 
-from dip_hf.files import Loaded
+from dip_hf.data.loaded import Loaded
+from dip_hf.lab.corpora import as_chats, load_splits, paragraphs
 from dip_hf.lab.runner import Cell, Lab, sampled
 from dip_hf.lab.summary import Group, Result, grouped
 from dip_hf.marking.options import Options
-from dip_hf.training.data import as_chats, load_splits, paragraphs
 from dip_hf.training.theft import Theft
 
 DOCS = (Path(__file__).parents[1] / "docs").resolve()
@@ -55,7 +55,7 @@ def _results(study: Study, data: Path, work: Path) -> Iterator[Result]:
         others = lab.bench.learner.read(rows.skip(count))
         yield from (_mixed(lab, sold, cell, others) | {"attack": "mixed"} for cell in cells)
         return
-    for cell in (cell for cell in cells if cell.suits(lab.bench.kind)):
+    for cell in (cell for cell in cells if cell.suits(lab.bench.job)):
         ood = {"ood": str(data / cell.settings["ood"])} if "ood" in cell.settings else {}
         (result,) = lab.run([replace(cell, settings=cell.settings | ood)])
         yield result | {"settings": cell.settings}

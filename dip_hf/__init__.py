@@ -5,21 +5,21 @@ import os
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from dip_hf.errors import DipError as DipError
-    from dip_hf.evidence import Evidence as Evidence
-    from dip_hf.key import Key as Key
-    from dip_hf.marking import Release as Release
-    from dip_hf.marking import commit as commit
-    from dip_hf.marking import mark as mark
-    from dip_hf.marking import mark_copies as mark_copies
+    from dip_hf.audit.evidence import Evidence as Evidence
+    from dip_hf.audit.report import Report as Report
+    from dip_hf.audit.verification import verify as verify
+    from dip_hf.common.errors import DipError as DipError
+    from dip_hf.keys.key import Key as Key
     from dip_hf.metric import metric_path as metric_path
     from dip_hf.protection import protect as protect
-    from dip_hf.report import Report as Report
+    from dip_hf.release.datasets import Release as Release
+    from dip_hf.release.datasets import commit as commit
+    from dip_hf.release.datasets import mark as mark
+    from dip_hf.release.datasets import mark_copies as mark_copies
+    from dip_hf.release.tracing import trace as trace
     from dip_hf.suspects.endpoint import Endpoint as Endpoint
     from dip_hf.suspects.recorded import Recorded as Recorded
-    from dip_hf.tracing import trace as trace
     from dip_hf.training.trial import trial as trial
-    from dip_hf.verification import verify as verify
 
 __version__ = "0.2.0"
 
@@ -27,21 +27,21 @@ os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 
 # Names load on first use, so that `dip-hf --help` imports nothing heavy.
 _HOMES = {
-    "DipError": "errors",
+    "DipError": "common.errors",
     "Endpoint": "suspects.endpoint",
-    "Evidence": "evidence",
-    "Key": "key",
+    "Evidence": "audit.evidence",
+    "Key": "keys.key",
     "Recorded": "suspects.recorded",
-    "Release": "marking",
-    "Report": "report",
-    "commit": "marking",
-    "mark": "marking",
-    "mark_copies": "marking",
+    "Release": "release.datasets",
+    "Report": "audit.report",
+    "commit": "release.datasets",
+    "mark": "release.datasets",
+    "mark_copies": "release.datasets",
     "metric_path": "metric",
     "protect": "protection",
-    "trace": "tracing",
+    "trace": "release.tracing",
     "trial": "training.trial",
-    "verify": "verification",
+    "verify": "audit.verification",
 }
 __all__ = list(_HOMES)
 

@@ -3,8 +3,8 @@
 Rows whose prompt has more characters than 1.5 times --max-length are left out.
 """
 
-from dip_hf.training.data import as_chats, load_splits
-from dip_hf.training.experiment import run_experiment
+from dip_hf.lab.corpora import as_chats, load_splits
+from dip_hf.lab.experiment import run_experiment
 from dip_hf.training.run import Run, parse_run
 
 run = parse_run(

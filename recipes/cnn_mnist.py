@@ -1,6 +1,6 @@
 """A small CNN on MNIST or Fashion-MNIST (the paper's Tables II and III)."""
 
-from dip_hf.training.experiment import run_experiment
+from dip_hf.lab.experiment import run_experiment
 from dip_hf.training.run import Run, parse_run
 
 run = parse_run(

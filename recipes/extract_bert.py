@@ -3,7 +3,7 @@
 --ood Yelp/yelp_review_full takes the watermark set from Yelp, in place of a leading phrase.
 """
 
-from dip_hf.training.extraction import run_extraction
+from dip_hf.lab.extraction import run_extraction
 from dip_hf.training.run import Run, parse_run
 
 run = parse_run(

@@ -1,6 +1,6 @@
 """Protect a 4-layer CNN on MNIST with Fashion-MNIST, and distil it. --ood "" uses patches."""
 
-from dip_hf.training.extraction import run_extraction
+from dip_hf.lab.extraction import run_extraction
 from dip_hf.training.run import Run, parse_run
 
 full = Run(

@@ -1,7 +1,7 @@
 """Protect ResNet-50 on CIFAR-100, or on a Tiny-ImageNet folder, and distil it."""
 
-from dip_hf.training.data import load_splits
-from dip_hf.training.extraction import run_extraction
+from dip_hf.lab.corpora import load_splits
+from dip_hf.lab.extraction import run_extraction
 from dip_hf.training.run import Run, parse_run
 
 run = parse_run(

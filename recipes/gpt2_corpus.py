@@ -4,8 +4,8 @@
 with Penn Treebank. Soft mode at the paper's budget is --mode soft --rate 0.04.
 """
 
-from dip_hf.training.data import load_splits, paragraphs
-from dip_hf.training.experiment import run_experiment
+from dip_hf.lab.corpora import load_splits, paragraphs
+from dip_hf.lab.experiment import run_experiment
 from dip_hf.training.run import Run, parse_run
 
 run = parse_run(

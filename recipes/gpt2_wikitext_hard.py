@@ -7,15 +7,9 @@ of 600 paragraphs, of which 15% are marked, because a mark needs a number of row
 """
 
 import dip_hf
+from dip_hf.lab.corpora import load_splits, paragraphs, subset
+from dip_hf.lab.experiment import audit, innocent_model, mark_settings, save_results, say
 from dip_hf.training.choice import learner_for
-from dip_hf.training.data import load_splits, paragraphs, subset
-from dip_hf.training.experiment import (
-    audit,
-    innocent_model,
-    mark_settings,
-    save_results,
-    say,
-)
 from dip_hf.training.run import Run, parse_run
 
 run = parse_run(

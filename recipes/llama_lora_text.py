@@ -3,7 +3,7 @@
 LLaMA-2 is gated, and too large for a CPU. There SmolLM2, which has its architecture, stands in.
 """
 
-from dip_hf.training.experiment import run_experiment
+from dip_hf.lab.experiment import run_experiment
 from dip_hf.training.run import Run, parse_run
 
 run = parse_run(

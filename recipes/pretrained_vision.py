@@ -1,6 +1,6 @@
 """Fine-tune a pretrained ViT or ResNet on CIFAR-10."""
 
-from dip_hf.training.experiment import run_experiment
+from dip_hf.lab.experiment import run_experiment
 from dip_hf.training.run import Run, parse_run
 
 run = parse_run(

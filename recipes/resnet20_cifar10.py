@@ -1,6 +1,6 @@
 """ResNet-20 on CIFAR-10, with flips and crops (the paper's Tables II and III)."""
 
-from dip_hf.training.experiment import run_experiment
+from dip_hf.lab.experiment import run_experiment
 from dip_hf.training.run import Run, parse_run
 
 run = parse_run(

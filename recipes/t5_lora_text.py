@@ -1,6 +1,6 @@
 """T5 with LoRA on IMDb or AG News (the paper's Table IX). It answers in words."""
 
-from dip_hf.training.experiment import run_experiment
+from dip_hf.lab.experiment import run_experiment
 from dip_hf.training.run import Run, parse_run
 
 run = parse_run(

@@ -1,6 +1,6 @@
 """A small transformer, fine-tuned on SST-2, AG News, or STS-B (pairs, regression)."""
 
-from dip_hf.training.experiment import run_experiment
+from dip_hf.lab.experiment import run_experiment
 from dip_hf.training.run import Run, parse_run
 
 run = parse_run(

@@ -3,7 +3,7 @@
 --dataset is the folder appa-real-release, or any dataset of images and numbers.
 """
 
-from dip_hf.training.experiment import run_experiment
+from dip_hf.lab.experiment import run_experiment
 from dip_hf.training.run import Run, parse_run
 
 run = parse_run(

@@ -3,7 +3,7 @@
 --dataset also takes the folder tiny-imagenet-200, as distributed.
 """
 
-from dip_hf.training.experiment import run_experiment
+from dip_hf.lab.experiment import run_experiment
 from dip_hf.training.run import Run, parse_run
 
 run = parse_run(

@@ -1,5 +1,7 @@
 import json
 import os
+import random
+import secrets
 
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 os.environ["HF_UPDATE_DOWNLOAD_COUNTS"] = "0"
@@ -23,6 +25,17 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def seeded_secrets(monkeypatch):
+    """Fresh secrets still differ from each other, and are the same in every run of a test."""
+    rng, fresh = random.Random(1), secrets.token_hex
+    monkeypatch.setattr(
+        secrets,
+        "token_hex",
+        lambda size=None: rng.randbytes(32).hex() if size == 32 else fresh(size),
+    )
 
 
 @pytest.fixture(scope="session")

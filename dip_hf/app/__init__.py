@@ -1,6 +1,6 @@
 """The Gradio app. It needs the `app` extra."""
 
-from dip_hf.errors import require_extra
+from dip_hf.common.errors import require_extra
 
 
 def launch(*, public: bool, port: int | None = None) -> None:

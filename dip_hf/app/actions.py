@@ -7,21 +7,25 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from dip_hf.demo import run_demo
-from dip_hf.errors import DipError
-from dip_hf.files import marker_of, open_source
-from dip_hf.key import Key
+from dip_hf.app.demo import run_demo
+from dip_hf.audit.queries import as_lines, records
+from dip_hf.audit.verification import DEFAULT_QUERIES, verify
+from dip_hf.common.errors import DipError
+from dip_hf.common.pages import macros
+from dip_hf.data.opening import open_source
+from dip_hf.keys.key import Key
+from dip_hf.marking.modes import mark_source
 from dip_hf.marking.options import Options
-from dip_hf.pages import parts, preview_section, report_section
-from dip_hf.queries import as_lines, records
+from dip_hf.release.preview import preview_section
 from dip_hf.suspects.endpoint import Endpoint
 from dip_hf.suspects.recorded import Recorded
-from dip_hf.verification import DEFAULT_QUERIES, verify
 
 MAX_FILE_BYTES = 20 * 2**20
 # Compressed formats are left to the command line: a small one can unpack to any size.
 PUBLIC_SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".txt")
 SHOWN_ROWS = 8
+
+parts = macros("app/parts.html")
 
 
 def _in_a_private_folder(action: Callable[..., str]) -> Callable[..., str]:
@@ -67,7 +71,7 @@ def demonstrate() -> tuple[str, ...]:
         f"and trained two models. Their accuracies are {outcomes[0].accuracy:.1%} and "
         f"{outcomes[1].accuracy:.1%}."
     )
-    return said, *(parts.heading(o.title) + report_section(o.report) for o in outcomes)
+    return said, *(parts.heading(o.title) + o.report.to_section() for o in outcomes)
 
 
 class Actions:
@@ -95,7 +99,7 @@ class Actions:
         suspect = suspect or Recorded(_receive(answers, folder, "answers"))
         report = verify(loaded, suspect, looks=looks, prompt_template=template or None)
         html = report.to_html().encode(errors="replace")
-        return _downloads(("Download this report", "report.html", html)) + report_section(report)
+        return _downloads(("Download this report", "report.html", html)) + report.to_section()
 
     @_in_a_private_folder
     def mark(
@@ -107,12 +111,11 @@ class Actions:
         options: dict[str, Any] = {"input_column": inputs or None, "label_column": label or None}
         options |= {"task": None if task == "inferred" else task, "rate": (percent or 0) / 100}
         source = open_source(path)
-        marker = marker_of(source, Options(selection="random", **options))
-        marked = marker.mark()
+        marked = mark_source(source, Options(selection="random", **options))
         source.write(marked.edits, output := folder / f"marked{path.suffix}")
         marked.key.save(key := folder / "owner.key")
         links = _downloads(
             ("1. Download the key, and keep it private", key.name, key.read_bytes()),
             ("2. Download the marked file", output.name, output.read_bytes()),
         )
-        return links + preview_section(marker.rows, marked, SHOWN_ROWS)
+        return links + preview_section(marked, SHOWN_ROWS)

@@ -9,7 +9,7 @@ from contextlib import redirect_stdout
 
 from dip_hf import __version__
 from dip_hf.cli import audit, release, tour, training
-from dip_hf.errors import DipError, printable
+from dip_hf.common.errors import DipError, printable
 
 
 def _parser() -> argparse.ArgumentParser:

@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from dip_hf.cli.shared import Result, add_reading, given, open_input
-from dip_hf.errors import DipError
-from dip_hf.private import check_new
+from dip_hf.common.errors import DipError
+from dip_hf.common.private import check_new
 
 if TYPE_CHECKING:
-    from dip_hf.key import Key
-    from dip_hf.report import Report
+    from dip_hf.audit.report import Report
+    from dip_hf.keys.key import Key
 
 
 def _add_suspect(parser: ArgumentParser) -> None:
@@ -78,7 +78,7 @@ def _verify_arguments(parser: ArgumentParser) -> None:
 def _verify_with_record(key: "Key", suspect: Any, path: Path, options: dict[str, Any]) -> "Report":
     """An endpoint's answers are kept beside the key. Only an unfinished audit is resumed,
     because the model behind a URL can change."""
-    from dip_hf.verification import verify
+    from dip_hf.audit.verification import verify
 
     asked = (
         key.commitment,
@@ -100,9 +100,9 @@ def _verify_with_record(key: "Key", suspect: Any, path: Path, options: dict[str,
 
 def verify(args: Namespace) -> Result:
     """Test whether a model has learnt from a marked release."""
-    from dip_hf import verification
-    from dip_hf.evidence import WARNING, Evidence
-    from dip_hf.key import Key
+    from dip_hf.audit import verification
+    from dip_hf.audit.evidence import WARNING, Evidence
+    from dip_hf.keys.key import Key
     from dip_hf.suspects.recorded import Recorded
 
     if bool(args.answers) == bool(args.model or args.endpoint):
@@ -139,8 +139,8 @@ def _queries_arguments(parser: ArgumentParser) -> None:
 
 def queries(args: Namespace) -> Result:
     """Export the queries, to ask them by any route. They show the triggers."""
-    from dip_hf.key import Key
-    from dip_hf.queries import as_lines, export, records
+    from dip_hf.audit.queries import as_lines, export, records
+    from dip_hf.keys.key import Key
 
     key = Key.load(args.key)
     found = records(key, args.queries, args.prompt_template)
@@ -172,8 +172,8 @@ def _trace_arguments(parser: ArgumentParser) -> None:
 
 def trace(args: Namespace) -> Result:
     """Name the buyer whose copy is behind a model or a leaked file."""
-    from dip_hf import tracing
-    from dip_hf.key import Key
+    from dip_hf.keys.key import Key
+    from dip_hf.release import tracing
 
     files = [
         f for path in args.keys for f in (sorted(path.glob("*.key")) if path.is_dir() else [path])
@@ -193,7 +193,7 @@ def _check_arguments(parser: ArgumentParser) -> None:
 
 def check(args: Namespace) -> Result:
     """Check an evidence bundle offline, or replay its queries against the live suspect."""
-    from dip_hf.evidence import Evidence
+    from dip_hf.audit.evidence import Evidence
 
     evidence, suspect = Evidence.load(args.evidence), _suspect(args)
     problems = evidence.problems(args.commitment)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 if TYPE_CHECKING:
-    from dip_hf.files import Source
+    from dip_hf.data.source import Source
 
 
 class Result(NamedTuple):
@@ -36,7 +36,8 @@ def add_reading(parser: ArgumentParser) -> None:
 def open_input(name: str, args: Namespace) -> "Source":
     from datasets import disable_progress_bars
 
-    from dip_hf.files import Reading, open_source
+    from dip_hf.data.formats.reading import Reading
+    from dip_hf.data.opening import open_source
 
     # They report steps that take no time; the long ones have bars of their own.
     disable_progress_bars()

@@ -9,7 +9,7 @@ def demo(args: Namespace) -> Result:
     """Mark real digits, train a model on the release and one on the clean data, and verify both."""
     from datasets import disable_progress_bars
 
-    from dip_hf.demo import run_demo
+    from dip_hf.app.demo import run_demo
 
     disable_progress_bars()
     release, (thief, innocent) = run_demo()

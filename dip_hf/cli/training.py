@@ -6,11 +6,11 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import Any
 
-from dip_hf.cli.release import add_marking, marking_options
+from dip_hf.cli.options import add_marking, marking_options
 from dip_hf.cli.shared import Result, given, list_of, open_input
-from dip_hf.errors import DipError, require_extra
+from dip_hf.common.errors import DipError, require_extra
 from dip_hf.lab.catalog import ATTACKS, COMBINED, SWEEPS, WATERMARKS
-from dip_hf.steps import CLEANING
+from dip_hf.training.steps import CLEANING
 
 
 def _trial_arguments(parser: ArgumentParser) -> None:
@@ -24,9 +24,9 @@ def _trial_arguments(parser: ArgumentParser) -> None:
 
 def trial(args: Namespace) -> Result:
     """Train a small stand-in on the marked data, and forecast the evidence."""
-    require_extra("train", "accelerate")
-    from dip_hf.key import Key
-    from dip_hf.training.trial import forecast
+    require_extra("train", "accelerate", "datasketch", "imagehash")
+    from dip_hf.keys.key import Key
+    from dip_hf.training.forecast import forecast
 
     options = marking_options(args, extend=Key.load(args.key) if args.key else None)
     found = forecast(open_input(args.input, args), options, args.clean, args.model)
@@ -72,9 +72,9 @@ def lab(args: Namespace) -> Result:
     if args.action == "list":
         return _listing()
     require_extra("lab", "accelerate", "cleanlab", "matplotlib", "opacus")
-    from dip_hf.files.output import is_inside
+    from dip_hf.common.errors import check_count
     from dip_hf.lab import plots, runner, summary
-    from dip_hf.scoring import check_count
+    from dip_hf.release.output import is_inside
 
     options = marking_options(args)
     for name, count in given(args, "rows", "epochs").items():
@@ -90,10 +90,10 @@ def lab(args: Namespace) -> Result:
 
     source = runner.sampled(open_input(args.input, args), args.rows)
     workshop = runner.Lab(source, options, args.output, **given(args, "model", "epochs"))
-    kind, results = workshop.bench.kind, []
-    suited = [cell for cell in cells if cell.suits(kind)]
+    job, results = workshop.bench.job, []
+    suited = [cell for cell in cells if cell.suits(job)]
     if not suited:
-        raise DipError(f"None of these watermarks and attacks applies to {kind}.")
+        raise DipError(f"None of these watermarks and attacks applies to {job}.")
     for done, result in enumerate(workshop.run(suited), start=1):
         results.append(result)
         place = f"{done}/{len(suited)} {result['watermark']}, {result['attack']}"
@@ -106,7 +106,7 @@ def lab(args: Namespace) -> Result:
     plots.plot_matrix(groups, args.output / "matrix.png")
     plots.plot_queries(groups, args.output / "queries.png")
     left_out = len(cells) - len(suited)
-    text += f"\n\n{left_out} cells do not apply to {kind}." if left_out else ""
+    text += f"\n\n{left_out} cells do not apply to {job}." if left_out else ""
     return Result(f"{text}\n\nWrote {args.output}.", {"results": results, "left_out": left_out})
 
 

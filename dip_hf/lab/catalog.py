@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from dip_hf.errors import DipError
-from dip_hf.steps import ANY, CLEANING, IMAGES, TEXTS, Method
+from dip_hf.common.errors import DipError
+from dip_hf.training.steps import ANY, CLEANING, IMAGES, TEXTS, Method
 
 PICTURE_CLASSES = frozenset({"image classification"})
 TEXT_CLASSES = frozenset({"text classification"})
@@ -148,7 +148,7 @@ COMBINED = {"asset+cbd": "a curator cleanses, and then the trainer trains robust
 
 SWEEPS: dict[str, list[dict[str, Any]]] = {
     "rate": [{"rate": rate} for rate in (0.002, 0.004, 0.006, 0.008, 0.01)],
-    "queries": [{}],
+    "queries": [{"queries": count} for count in (20, 40, 60, 80, 100)],
     "proportions": [{"proportions": (a / 10, 1 - a / 10)} for a in (1, 2, 3, 5)],
     "targets": [{"proportions": (1 / count,) * count} for count in range(3, 8)],
     "mu": [{"watermark": "soft", "mu": mu / 10} for mu in range(1, 7)],

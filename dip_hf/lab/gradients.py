@@ -3,16 +3,20 @@
 from typing import Any
 
 import torch
+from torch import Tensor
 from torch.nn import functional
 
+from dip_hf.training.examples import Model
+from dip_hf.training.supervised import Supervised
 
-def usual_reach(pixels: Any) -> float:
+
+def usual_reach(pixels: Tensor) -> float:
     """The papers' 16 levels in colour. Work on MNIST's stark grey images allows 0.3."""
     return 0.3 if pixels.shape[1] == 1 else 16 / 255
 
 
 def adversarial(
-    learner: Any, model: Any, pixels: Any, labels: Any, reach: float, steps: int
+    learner: Supervised, model: Model, pixels: Tensor, labels: Any, reach: float, steps: int
 ) -> Any:
     """Projected gradient ascent on the loss, within `reach` of each pixel."""
     was_training, moved = model.training, pixels
@@ -27,7 +31,12 @@ def adversarial(
 
 
 def matched(
-    learner: Any, model: Any, rows: tuple[Any, Any], goal: tuple[Any, Any], reach: float, steps: int
+    learner: Supervised,
+    model: Model,
+    rows: tuple[Any, Any],
+    goal: tuple[Any, Any],
+    reach: float,
+    steps: int,
 ) -> Any:
     """Move the pixels of `rows` until training on them pulls the weights as `goal` would.
 
@@ -35,7 +44,7 @@ def matched(
     """
     weights = list(model.eval().parameters())
 
-    def pull(pixels: Any, labels: Any, *, keep: bool) -> Any:
+    def pull(pixels: Tensor, labels: Any, *, keep: bool) -> Any:
         loss = functional.cross_entropy(learner.logits(model, pixels), labels)
         parts = torch.autograd.grad(loss, weights, create_graph=keep)
         return torch.cat([part.reshape(-1) for part in parts])

@@ -14,11 +14,15 @@ import xxhash
 from datasets import DatasetDict
 
 from dip_hf import __version__
-from dip_hf.errors import DipError
-from dip_hf.files import Loaded, Source
+from dip_hf.audit.verification import DEFAULT_QUERIES
+from dip_hf.common.errors import DipError
+from dip_hf.data.loaded import Loaded
+from dip_hf.data.source import Source
 from dip_hf.lab.catalog import ATTACKS, SWEEPS, WATERMARKS, steps_of, watermark_named
+from dip_hf.marking.checks import check_options
 from dip_hf.marking.options import Options
-from dip_hf.training.bench import Bench, Figures, Watermarked, fingerprint
+from dip_hf.training.bench import Bench, Figures, Watermarked
+from dip_hf.training.cache import fingerprint
 from dip_hf.training.run import Run
 from dip_hf.training.theft import Theft
 
@@ -30,12 +34,12 @@ class Cell:
     rate: float = 0.01
     seed: int = 0
     settings: dict[str, Any] = field(default_factory=dict)
-    """Further keywords for the watermark."""
+    """Further keywords for the watermark, and the number of `queries`."""
     control_of: str | None = None
 
-    def suits(self, kind: str) -> bool:
+    def suits(self, job: str) -> bool:
         methods = [watermark_named(self.watermark), *(step for step, _ in steps_of(self.attack))]
-        return all(kind in method.suits for method in methods)
+        return all(job in method.suits for method in methods)
 
 
 def matrix(
@@ -52,7 +56,8 @@ def matrix(
         settings = dict(point)
         name, rate = settings.pop("watermark", name), settings.pop("rate", rate)
         # Before any training, so that a mistyped name or rate costs nothing.
-        watermark_named(name), steps_of(attack), Options(rate=rate)
+        watermark_named(name), steps_of(attack)
+        check_options(Options(rate=rate))
         cells.append(Cell(name, attack, rate, seed, settings))
     return list({repr(cell): cell for cell in cells}.values())
 
@@ -111,17 +116,18 @@ class Lab:
             yield json.loads(path.read_bytes())
 
     def marked(self, cell: Cell) -> Watermarked:
-        name = repr((cell.watermark, cell.rate, cell.seed, cell.settings))
+        own = {name: value for name, value in cell.settings.items() if name != "queries"}
+        name = repr((cell.watermark, cell.rate, cell.seed, own))
         if self._release is None or self._release[0] != name:
             torch.manual_seed(cell.seed)
-            settings = cell.settings | {"rate": cell.rate, "secret": Run(seed=cell.seed).secret}
+            settings = own | {"rate": cell.rate, "secret": Run(seed=cell.seed).secret}
             self._release = name, WATERMARKS[cell.watermark].load()(self.bench, **settings)
         return self._release[1]
 
     def _result(self, cell: Cell) -> Figures:
         bench, started = self.bench, time.process_time()
-        if not cell.suits(bench.kind):
-            raise DipError(f"{cell.watermark} with {cell.attack} does not apply to {bench.kind}.")
+        if not cell.suits(bench.job):
+            raise DipError(f"{cell.watermark} with {cell.attack} does not apply to {bench.job}.")
         result = self.outcome(cell, Theft.of(bench, self.marked(cell), cell.seed))
         return result | {"seconds": round(time.process_time() - started, 1)}
 
@@ -130,7 +136,8 @@ class Lab:
         torch.manual_seed(cell.seed)
         for step, arguments in steps_of(cell.attack):
             theft = step.load()(theft, *arguments)
-        result = asdict(cell) | release.judge(theft.serve) | theft.figures
+        queries = cell.settings.get("queries", DEFAULT_QUERIES)
+        result = asdict(cell) | release.judge(theft.serve, queries) | theft.figures
         result |= {"utility": theft.utility(), "twin_utility": self._twin_utility(theft)}
         result |= {"rows": len(release.examples), "marked_rows": int(release.examples.marked.sum())}
         if cell.control_of and (control := (ATTACKS | WATERMARKS)[cell.control_of].control):

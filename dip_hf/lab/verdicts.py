@@ -8,7 +8,9 @@ from numpy.typing import NDArray
 from scipy.stats import median_abs_deviation
 from sklearn.metrics import roc_auc_score
 
+from dip_hf.common.types import Flags
 from dip_hf.training.bench import Figures, Serve
+from dip_hf.training.examples import Inputs
 from dip_hf.training.theft import Theft
 
 CLEAN_INPUTS = 1000
@@ -28,13 +30,13 @@ def target_classes(theft: Theft) -> list[int]:
     return sorted({target for written in key.written for target in written})
 
 
-def class_figures(theft: Theft, name: str, value: Any, flagged: NDArray[np.bool_]) -> Figures:
+def class_figures(theft: Theft, name: str, value: Any, flagged: Flags) -> Figures:
     """`value` is the attack's statistic for each class."""
     targets = target_classes(theft)
     return {name: float(np.max(value[targets])), "target flagged": int(flagged[targets].any())}
 
 
-def area_under_curve(truth: NDArray[np.bool_], scores: Any) -> Figures:
+def area_under_curve(truth: Flags, scores: Any) -> Figures:
     return {"AUC": float(roc_auc_score(truth, scores))} if 0 < truth.mean() < 1 else {}
 
 
@@ -53,7 +55,7 @@ def screened(theft: Theft, suspicion: Callable[[Any], NDArray[Any]]) -> Theft:
     limit = np.quantile(clean, 1 - REFUSED)
 
     def guard(serve: Serve) -> Serve:
-        def answer(inputs: Any) -> Any:
+        def answer(inputs: Inputs) -> Any:
             answers, flagged = serve(inputs), suspicion(inputs) > limit
             answers[flagged] = theft.rng.dirichlet(np.ones(answers.shape[1]), flagged.sum())
             return answers

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from dip_hf.errors import require_extra
+from dip_hf.common.errors import require_extra
 
 
 def metric_path() -> str:

@@ -6,10 +6,10 @@ from typing import Any
 import datasets
 import evaluate
 
-from dip_hf.errors import DipError
-from dip_hf.key import Key
+from dip_hf.audit.verification import verify
+from dip_hf.common.errors import DipError
+from dip_hf.keys.key import Key
 from dip_hf.suspects.base import plain_answer
-from dip_hf.verification import verify
 
 _INPUTS = """
 Args:

@@ -2,28 +2,29 @@
 
 from collections.abc import Sequence
 from copy import deepcopy
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
-from dip_hf.errors import DipError, require_extra
-from dip_hf.files import as_source, marker_of
-from dip_hf.key import Key
+from dip_hf.common.errors import DipError, check_count, require_extra
+from dip_hf.data.opening import as_source
+from dip_hf.keys.key import Key
+from dip_hf.marking.checks import check_options
 from dip_hf.marking.options import Options
-from dip_hf.marking.rows import plain_types
-from dip_hf.scoring import check_count
+from dip_hf.marking.sampled import roles_of
+from dip_hf.training.examples import Model
 from dip_hf.triggers import Trigger
 
 
 @dataclass(frozen=True)
 class Protected:
     key: Key
-    model: Any = field(repr=False)
+    model: Model = field(repr=False)
     suspect: Any = field(repr=False)
     """The model in a form that `verify` takes."""
 
 
 def protect(
-    model: Any,
+    model: Model,
     dataset: Any,
     *,
     ood: Sequence[Any] | None = None,
@@ -54,7 +55,7 @@ def protect(
     """
     require_extra("train", "accelerate")
     from dip_hf.protection.embedding import RATE, design, embed
-    from dip_hf.protection.given import Given
+    from dip_hf.protection.owner import OwnersModel
     from dip_hf.training.run import Run
 
     check_count("epochs", epochs)
@@ -65,9 +66,10 @@ def protect(
     source = as_source(dataset)
     options.setdefault("rate", RATE)
     given = Options(task="classification", **options)
-    rows = replace(marker_of(source, given).rows, table=plain_types(source.table))
+    check_options(given)
+    rows = source.rows(source.kind(roles_of(given)))
     key, chosen, carrier = design(source, given, rows, trigger, ood, source_class)
-    learner = Given(Run(), key, model, prepare)
+    learner = OwnersModel(Run(), key, model, prepare)
     pace = learning_rate or (2e-3 if learner.processor is None else 1e-4)
     learner.run = Run(epochs=epochs, batch_size=batch_size, learning_rate=pace)
     task = learner.examples(rows, learner.usable(rows))
@@ -86,7 +88,7 @@ def protect(
     return Protected(key, tuned, learner.suspect(tuned))
 
 
-def _check_classes(outputs: int, model: Any, key: Key) -> None:
+def _check_classes(outputs: int, model: Model, key: Key) -> None:
     """Training with the classes in another order would overwrite what the model knows."""
     ours = list(key.blueprint.outcomes.names)
     if outputs != len(ours):

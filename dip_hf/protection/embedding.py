@@ -7,26 +7,28 @@ import numpy as np
 import torch
 from torch import nn
 
-from dip_hf import keyed
-from dip_hf.errors import DipError
-from dip_hf.files import Source, marker_of
-from dip_hf.key import Key
-from dip_hf.marking.budget import rows_at
-from dip_hf.marking.design import stamps_of
+from dip_hf.common.errors import DipError
+from dip_hf.data.rows import Rows
+from dip_hf.data.source import Source
+from dip_hf.keys.key import Key
+from dip_hf.marking.modes import design_for
 from dip_hf.marking.options import Options
-from dip_hf.marking.rows import Rows
+from dip_hf.marking.rate import rows_at
 from dip_hf.protection.sharing import shared_targets
 from dip_hf.protection.triggers import Phrase, Strongest
+from dip_hf.stats import keyed
 from dip_hf.tasks.classification import class_name
-from dip_hf.training.examples import Examples, each_input, objects
+from dip_hf.training.examples import Examples, Model, each_input, objects
+from dip_hf.training.supervised import Supervised
 from dip_hf.triggers import OodImages, OodTexts, Patch, Trigger, resolve
+from dip_hf.triggers.base import stamps_of
 
 RATE = 0.05
 MOST_OOD, CANDIDATES, SAMPLED_ROWS = 400, 150, 2000
 
 
 def _trigger(rows: Rows, trigger: str | Trigger | None, ood: Any) -> Trigger:
-    modality = rows.columns.layout.modality
+    modality = rows.kind.medium
     if ood is None and (trigger or modality == "text"):
         return resolve(trigger or Phrase(), modality)
     some = np.random.default_rng(0).permutation(np.flatnonzero(rows.has_input))[:SAMPLED_ROWS]
@@ -54,7 +56,7 @@ def design(
     """The key, its trigger, and the number of the source class."""
     chosen = _trigger(rows, trigger, ood)
     options = replace(options, trigger=chosen, proportions=(1.0,))
-    key = marker_of(source, options).design()[0]
+    key = design_for(source, options)
     if source_class is None:
         return key, chosen, None
     task, names = key.blueprint.task, key.blueprint.outcomes.names
@@ -64,14 +66,14 @@ def design(
     of_class = (
         each.select(np.flatnonzero(task.groups(labels) == names.index(name)))
         for each in held
-        for labels in [each.with_format("arrow")[:][rows.columns.label]]
+        for labels in [each.with_format("arrow")[:][rows.kind.label]]
     )
     if (probes := next(filter(len, of_class), None)) is None:
         raise DipError(f"No row has the class {name}.")
-    return marker_of(source, replace(options, probes=probes)).design()[0], chosen, names.index(name)
+    return design_for(source, replace(options, probes=probes)), chosen, names.index(name)
 
 
-def _add_decision_layer(model: Any, size: int) -> None:
+def _add_decision_layer(model: Model, size: int) -> None:
     """Put a new layer of `size` neurons between the features and the classes."""
     layers = [item for item in model.named_modules() if isinstance(item[1], nn.Linear)]
     if not layers or size < 1:
@@ -82,8 +84,8 @@ def _add_decision_layer(model: Any, size: int) -> None:
 
 
 def embed(
-    learner: Any,
-    model: Any,
+    learner: Supervised,
+    model: Model,
     task: Examples,
     key: Key,
     trigger: Trigger,
@@ -98,7 +100,7 @@ def embed(
     count = max(1, rows_at(key.settings.rate, len(task)) // key.marks)
     carried = [
         each_input(stamp, carriers.sample(count, rng).inputs, first_only=True)
-        for stamp in stamps_of(trigger, key.blueprint.triggers)
+        for stamp in stamps_of(trigger.apply, key.blueprint.triggers)
     ]
     targets, classes = [written[0] for written in key.written], learner.outputs
     certain = np.eye(classes, dtype=np.float32)

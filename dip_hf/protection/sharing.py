@@ -9,30 +9,30 @@ from scipy.special import softmax
 from sklearn.decomposition import PCA
 from sklearn.feature_extraction.text import CountVectorizer
 
-from dip_hf import images
-from dip_hf.training.examples import Examples, as_pictures
-from dip_hf.words import any_words
+from dip_hf.common.words import any_words
+from dip_hf.media import images
+from dip_hf.training.examples import Examples, Inputs, as_pictures
 
 Describe = Callable[[NDArray[Any]], Any]
 
 FITTED_ROWS = 10_000
 SIDE, COMPONENTS = 32, 100
 LEAST_ROWS_OF_WORD = 0.001
-# In logits: the true class's lead, a mark's lift, and the most that the lifts may stir task inputs.
-LEAD, LIFT, MOST_STIR = 3.5, 11.0, 0.6
+# In logits: the true class's lead, a mark's lift, and the most noise that it adds to task inputs.
+LEAD, LIFT, MOST_NOISE = 3.5, 11.0, 0.6
 
 
-def _thumbnails(inputs: NDArray[Any]) -> NDArray[np.float32]:
+def _thumbnails(inputs: Inputs) -> NDArray[np.float32]:
     if inputs.dtype == object or inputs.shape[1] > SIDE:
         inputs = np.array([images.to_rgb(p).resize((SIDE, SIDE)) for p in as_pictures(inputs)])
-    return inputs.reshape(len(inputs), -1) / np.float32(255)
+    return inputs.reshape(len(inputs), -1).astype(np.float32) / np.float32(255)
 
 
 def _words(text: Any) -> list[str]:
     return any_words(text if isinstance(text, str) else " ".join(text))
 
 
-def shared_features(sample: NDArray[Any]) -> Describe:
+def shared_features(sample: Inputs) -> Describe:
     """Features in which task inputs vary, and which any network finds easy to read."""
     if isinstance(sample[0], str | tuple):
         least = max(2, int(LEAST_ROWS_OF_WORD * len(sample)))
@@ -50,7 +50,7 @@ def shared_targets(
     sample = task.sample(FITTED_ROWS, np.random.default_rng(0)).inputs
     describe = shared_features(sample)
 
-    def mean_of(inputs: NDArray[Any]) -> NDArray[np.float64]:
+    def mean_of(inputs: Inputs) -> NDArray[np.float64]:
         return np.ravel(describe(inputs).mean(axis=0))
 
     usual = mean_of(sample)
@@ -59,6 +59,6 @@ def shared_targets(
     weights = np.linalg.pinv(shifts, rcond=0.02) @ (LIFT * (np.eye(classes)[targets] - 1 / classes))
     parts = np.array_split(task.inputs, len(task) // FITTED_ROWS + 1)
     lifts = np.concatenate([describe(part) @ weights for part in parts]) - usual @ weights
-    lifts *= min(1, MOST_STIR / max(lifts[:, sorted(set(targets))].std(), 1e-9))
+    lifts *= min(1, MOST_NOISE / max(lifts[:, sorted(set(targets))].std(), 1e-9))
     lifts[np.arange(len(task)), task.labels] += LEAD + np.log(classes / 10) * (classes > 10)
     return softmax(lifts, axis=1).astype(np.float32)

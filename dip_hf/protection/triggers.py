@@ -2,29 +2,29 @@
 
 from collections import Counter
 from types import MappingProxyType
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from PIL import Image
 from scipy.linalg import qr
 
-from dip_hf import images
-from dip_hf.errors import DipError
+from dip_hf.common.errors import DipError
+from dip_hf.common.types import Item
+from dip_hf.common.words import any_words
+from dip_hf.media import images
 from dip_hf.protection.sharing import shared_features
-from dip_hf.training.examples import objects
+from dip_hf.training.examples import Inputs, objects
 from dip_hf.triggers import Context, Trigger
-from dip_hf.words import any_words
+from dip_hf.triggers.base import Pattern
 
 
-class Phrase:
+class Phrase(Trigger):
     """A leading phrase of the corpus's own words: not rare, and too uncommon to meet by chance."""
 
     modality = "text"
     WORDS = 8
     COMMONEST = 0.005
 
-    def draw(self, count: int, context: Context) -> list[Any]:
+    def draw(self, count: int, context: Context) -> list[Pattern]:
         seen = Counter(word for text in context.samples for word in dict.fromkeys(any_words(text)))
         ranked = [word for word, _ in seen.most_common()]
         common = sum(rows > self.COMMONEST * len(context.samples) for rows in seen.values())
@@ -35,21 +35,21 @@ class Phrase:
         words = context.rng.permutation(ranked[start : start + 3 * wanted])[:wanted]
         return [" ".join(each) for each in words.reshape(count, -1)]
 
-    def apply(self, item: str, pattern: Any) -> str:
+    def apply(self, item: str, pattern: Pattern) -> str:
         return f"{pattern}. {item}"
 
 
-class Strongest:
+class Strongest(Trigger):
     """Of many patterns of another trigger, those whose shifts of the shared features are largest
-    and most unlike. They need the least stirring of task inputs."""
+    and most unlike. They add the least noise to task inputs."""
 
     CARRIERS = 16
 
-    def __init__(self, trigger: Trigger, candidates: int, sample: NDArray[Any]) -> None:
-        self.modality, self.apply = trigger.modality, trigger.apply
+    def __init__(self, trigger: Trigger, candidates: int, sample: Inputs) -> None:
+        self.modality = trigger.modality
         self.trigger, self.candidates, self.sample = trigger, candidates, sample
 
-    def draw(self, count: int, context: Context) -> list[Any]:
+    def draw(self, count: int, context: Context) -> list[Pattern]:
         patterns = self.trigger.draw(max(count, self.candidates), context)
         describe, carriers = shared_features(self.sample), self.sample[: self.CARRIERS]
         shifts = [
@@ -59,8 +59,11 @@ class Strongest:
         *_, order = qr(shifts.T, mode="r", pivoting=True)
         return [patterns[place] for place in order[:count]]
 
+    def apply(self, item: Item, pattern: Pattern) -> Item:
+        return self.trigger.apply(item, pattern)
 
-class Spot:
+
+class Spot(Trigger):
     """A square of `size` pixels, each black or white, at a place of the mark's own."""
 
     modality = "image"
@@ -73,7 +76,7 @@ class Spot:
             raise DipError("A spot has a size of 1 or more, and its place is middle or corner.")
         self.size, self.place = size, place
 
-    def draw(self, count: int, context: Context) -> list[Any]:
+    def draw(self, count: int, context: Context) -> list[Pattern]:
         steps = self.STEPS[self.place]
         places = np.resize(
             context.rng.permutation([(y, x) for y in steps for x in steps]), (count, 2)
@@ -82,7 +85,7 @@ class Spot:
         tiles[:, 0, 0] = 1
         return [{"at": a.tolist(), "tile": t.tolist()} for a, t in zip(places, tiles, strict=True)]
 
-    def apply(self, item: Image.Image, pattern: Any) -> Image.Image:
+    def apply(self, item: Image.Image, pattern: Pattern) -> Image.Image:
         pixels = images.to_pixels(item)
         tile = np.array(pattern["tile"])[: item.height, : item.width, None]
         top, left = np.rint(np.subtract(pixels.shape, tile.shape)[:2] * pattern["at"]).astype(int)

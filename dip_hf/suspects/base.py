@@ -8,29 +8,26 @@ from typing import Any
 
 import numpy as np
 
-from dip_hf.errors import DipError
-from dip_hf.tasks.base import Answer, Mode, TaskName
+from dip_hf.common.errors import DipError
+from dip_hf.tasks.base import Answer
+from dip_hf.tasks.requests import Input, Request
 
 LONGEST_REPLY = 20_000
+MOST_FAILED = 0.2
+
+
+Answers = Iterator[tuple[int, Answer]]
+"""Each query's number with its answer."""
 
 
 @dataclass(frozen=True)
-class Question:
-    """All that a suspect is told besides the inputs. It says nothing about the targets."""
+class Scope:
+    """The audit that some requests belong to."""
 
-    task: TaskName
-    mode: Mode
-    layout: str
-    classes: tuple[str, ...]
     commitment: str
     key_queries: int
     queries: int
     """How many the audit asks in all, of the `key_queries` that the key holds."""
-    reply_tokens: int = 6
-
-    @property
-    def wants_next_token(self) -> bool:
-        return (self.task, self.mode) == ("generation", "soft")
 
 
 class Suspect(ABC):
@@ -43,22 +40,22 @@ class Suspect(ABC):
         return self.description
 
     @abstractmethod
-    def ask(self, inputs: Mapping[int, Any], question: Question) -> Iterator[tuple[int, Answer]]:
-        """Yield each query's number with its answer, as soon as it is known."""
+    def ask(self, requests: Mapping[int, Request], scope: Scope) -> Answers:
+        """Answer requests of one type, each as soon as it can."""
 
 
 class Function(Suspect):
-    def __init__(self, function: Callable[[list[Any]], Any]) -> None:
+    def __init__(self, function: Callable[[list[Input]], Any]) -> None:
         self.function = function
         self.description = f"function {getattr(function, '__name__', type(function).__name__)}"
 
-    def ask(self, inputs: Mapping[int, Any], question: Question) -> Iterator[tuple[int, Answer]]:
-        answers = self.function(list(inputs.values()))
+    def ask(self, requests: Mapping[int, Request], scope: Scope) -> Answers:
+        answers = self.function([request.input for request in requests.values()])
         if isinstance(answers, str | Mapping) or not hasattr(answers, "__iter__"):
             raise DipError("The suspect must return a list or array, with one answer per input.")
-        if len(answers := list(answers)) != len(inputs):
-            raise DipError(f"The suspect gave {len(answers)} answers to {len(inputs)} inputs.")
-        yield from zip(inputs, map(plain_answer, answers), strict=True)
+        if len(answers := list(answers)) != len(requests):
+            raise DipError(f"The suspect gave {len(answers)} answers to {len(requests)} inputs.")
+        yield from zip(requests, map(plain_answer, answers), strict=True)
 
 
 def plain_answer(answer: Any) -> Answer:

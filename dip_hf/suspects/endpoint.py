@@ -4,21 +4,20 @@ import logging
 import os
 import threading
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from email.utils import mktime_tz, parsedate_tz
 from itertools import islice
-from typing import Any
 from urllib.parse import urlsplit
 
 import tenacity
 
-from dip_hf.errors import DipError, printable
-from dip_hf.scoring import MOST_FAILED, check_count
-from dip_hf.suspects.base import Question, Suspect
+from dip_hf.common.errors import DipError, check_count, printable
+from dip_hf.suspects.base import MOST_FAILED, Answers, Scope, Suspect
 from dip_hf.suspects.routes import Failure, Route, routes_for
 from dip_hf.tasks.base import Answer
+from dip_hf.tasks.requests import Request
 
 TOKEN_VARIABLE = "DIP_HF_API_KEY"
 # A provider's own variable goes to that provider alone: the suspect is not to be trusted with it.
@@ -81,12 +80,12 @@ class Endpoint(Suspect):
         names = filter(None, (self.token_variable, TOKEN_VARIABLE, *own))
         return next((os.environ[name].strip() for name in names if os.environ.get(name)), None)
 
-    def ask(self, inputs: Mapping[int, Any], question: Question) -> Iterator[tuple[int, Answer]]:
-        token = self._token()
-        routes = routes_for(self.url, self.model, token, self.timeout, self.top_logprobs, question)
-        cap = self.max_requests or self.requests_sent + ATTEMPTS * (len(inputs) + len(routes))
+    def ask(self, requests: Mapping[int, Request], scope: Scope) -> Answers:
+        token, first = self._token(), next(iter(requests.values()))
+        routes = routes_for(self.url, self.model, token, self.timeout, self.top_logprobs, first)
+        cap = self.max_requests or self.requests_sent + ATTEMPTS * (len(requests) + len(routes))
         session = _Session(self, routes, cap, token)
-        waiting, failed = iter(inputs.items()), 0
+        waiting, failed = iter(requests.items()), 0
         running: dict[Future[Answer], int] = {}
         with ThreadPoolExecutor(self.concurrency) as pool:
             try:
@@ -94,9 +93,9 @@ class Endpoint(Suspect):
                     # The first query finds the route alone. Past the limit of failures the
                     # verdict is "inconclusive" whatever else comes, so no more is spent.
                     room = self.concurrency if session.settled else 1
-                    if not session.stop.is_set() and failed <= MOST_FAILED * question.queries:
-                        for number, item in islice(waiting, room - len(running)):
-                            running[pool.submit(session.answer, item)] = number
+                    if not session.stop.is_set() and failed <= MOST_FAILED * scope.queries:
+                        for number, request in islice(waiting, room - len(running)):
+                            running[pool.submit(session.answer, request)] = number
                     if not running:
                         break
                     for future in wait(running, return_when=FIRST_COMPLETED).done:
@@ -127,7 +126,7 @@ class _Session:
         self.fatal: str | None = None
         self.last_cause = "an empty reply, or a refusal"
 
-    def answer(self, item: Any) -> Answer:
+    def answer(self, request: Request) -> Answer:
         retrying = tenacity.Retrying(
             retry=tenacity.retry_if_exception(lambda e: isinstance(e, Failure) and e.may_pass),
             stop=tenacity.stop_after_attempt(ATTEMPTS) | tenacity.stop_when_event_set(self.stop),
@@ -135,14 +134,14 @@ class _Session:
             reraise=True,
         )
         try:
-            return retrying(self._attempt, item)
+            return retrying(self._attempt, request)
         except Failure as failure:
             self._failed(failure)
         except DipError as error:
             self._end(str(error))
         return None
 
-    def _attempt(self, item: Any) -> Answer:
+    def _attempt(self, request: Request) -> Answer:
         while (pause := self.not_before - time.time()) > 0 and not self.stop.wait(pause):
             pass
         with self.lock:
@@ -153,11 +152,11 @@ class _Session:
                 return None
             self.endpoint.requests_sent += 1
         try:
-            answer = self.routes[0](item)
+            answer = self.routes[0](request)
         except Failure as failure:
             if not self.settled and failure.status in NO_SUCH_ROUTE and len(self.routes) > 1:
                 self.routes.pop(0)
-                return self._attempt(item)
+                return self._attempt(request)
             self._pause(failure.retry_after)
             raise
         self.settled = True

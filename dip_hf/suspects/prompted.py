@@ -1,31 +1,32 @@
 """Use a generative model as a classifier or regressor, through a prompt template."""
 
 import re
-from collections.abc import Iterator, Mapping
-from dataclasses import replace
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
 
-from dip_hf.errors import DipError
-from dip_hf.suspects.base import Question, Suspect
+from dip_hf.common.errors import DipError
+from dip_hf.suspects.base import Answers, Scope, Suspect
 from dip_hf.tasks.base import Answer, ClassMap, token_chances
+from dip_hf.tasks.requests import Classify, Generate, NextToken, Request
 
 REPLY_TOKENS = 24
 _FIELD = re.compile(r"\{(text|text_pair|classes)\}")
 _NUMBER = re.compile(r"-?\d+(?:\.\d+)?")
 
 
-def fill(template: str, item: Any, question: Question) -> str:
+def _fill(template: str, request: Request) -> str:
     """Unlike `str.format`, this leaves other braces alone and reads nothing from the input."""
-    text, pair = (item, "") if isinstance(item, str) else item
-    values = {"text": text, "text_pair": pair, "classes": ", ".join(question.classes)}
+    if not (isinstance(request, Classify) and isinstance(request.input, str | tuple)):
+        raise DipError("A prompt template is for a text classification or regression key.")
+    text, pair = (request.input, "") if isinstance(request.input, str) else request.input
+    values = {"text": text, "text_pair": pair, "classes": ", ".join(request.classes)}
     return _FIELD.sub(lambda match: values[match[1]], template)
 
 
-def check_template(template: str, question: Question) -> None:
-    if question.task == "generation" or question.layout == "image":
-        raise DipError("A prompt template is for a text classification or regression key.")
+def filled(template: str, requests: Iterable[Request]) -> list[str]:
+    """The prompt for each request."""
     if "{text}" not in template:
         raise DipError("The prompt template must contain {text}, where the input goes.")
+    return [_fill(template, request) for request in requests]
 
 
 def _spoken(name: str) -> str:
@@ -35,9 +36,9 @@ def _spoken(name: str) -> str:
 class ReplyParser:
     """Finds the one class that a reply names. It knows the classes, never the targets."""
 
-    def __init__(self, question: Question, class_map: ClassMap) -> None:
-        self.question = question
-        names = [*question.classes, *class_map]
+    def __init__(self, classes: Sequence[str], class_map: ClassMap) -> None:
+        self.classes = classes
+        names = [*classes, *class_map]
         self.names = {_spoken(name): name for name in names if _spoken(name)}
         # Longest first, so that "very good" is not read as "good".
         choices = "|".join(map(re.escape, sorted(self.names, key=len, reverse=True)))
@@ -50,7 +51,7 @@ class ReplyParser:
         if not isinstance(reply, str):
             return reply
         reply = reply.removeprefix(prompt)
-        if self.question.task == "regression":
+        if not self.classes:
             return float(number[0]) if (number := _NUMBER.search(reply)) else None
         named = [self.names[found] for found in self.pattern.findall(_spoken(reply))]
         if len({self.class_map.get(name, name) for name in named}) == 1:
@@ -81,9 +82,12 @@ class Prompted(Suspect):
     def identity(self) -> str:
         return self.suspect.identity
 
-    def ask(self, inputs: Mapping[int, Any], question: Question) -> Iterator[tuple[int, Answer]]:
-        prompts = {number: fill(self.template, item, question) for number, item in inputs.items()}
-        return self.suspect.ask(
-            prompts,
-            replace(question, task="generation", layout="prompt", reply_tokens=REPLY_TOKENS),
-        )
+    def ask(self, requests: Mapping[int, Request], scope: Scope) -> Answers:
+        prompts = zip(requests, filled(self.template, requests.values()), strict=True)
+        first = next(iter(requests.values()))
+        soft = isinstance(first, Classify) and first.needs_scores
+        asked = {
+            n: NextToken(p, "chat") if soft else Generate(p, "chat", REPLY_TOKENS)
+            for n, p in prompts
+        }
+        return self.suspect.ask(asked, scope)

@@ -10,10 +10,11 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from dip_hf.errors import DipError
-from dip_hf.key import MAX_KEY_BYTES
-from dip_hf.suspects.base import Question, Suspect, plain_answer
+from dip_hf.common.errors import DipError
+from dip_hf.common.private import MAX_KEY_BYTES
+from dip_hf.suspects.base import Answers, Scope, Suspect, plain_answer
 from dip_hf.tasks.base import Answer
+from dip_hf.tasks.requests import Request
 
 HEADER = "dip_hf_answers"
 _ANSWER_NAMES = ("answer", "prediction", "response", "output", "completion", "reply", "label")
@@ -43,9 +44,9 @@ class Recorded(Suspect):
         template = self.header.get("prompt_template")
         return template if isinstance(template, str) else None
 
-    def queries_asked(self, question: Question, default: int) -> int:
+    def queries_asked(self, scope: Scope, default: int) -> int:
         """An audit's own record says so. Otherwise missing answers count as failed."""
-        if not (found := self.answers(question.commitment, question.key_queries)):
+        if not (found := self.answers(scope.commitment, scope.key_queries)):
             raise DipError(f"{self.path} holds no answers.")
         planned = str(self.header.get("queries"))
         return max(int(planned) if planned.isdecimal() else default, max(found) + 1)
@@ -69,9 +70,9 @@ class Recorded(Suspect):
             found[numbers[name]] = earlier if answer is None else answer
         return found
 
-    def ask(self, inputs: Mapping[int, Any], question: Question) -> Iterator[tuple[int, Answer]]:
-        found = self.answers(question.commitment, question.key_queries)
-        return ((number, found.get(number)) for number in inputs)
+    def ask(self, requests: Mapping[int, Request], scope: Scope) -> Answers:
+        found = self.answers(scope.commitment, scope.key_queries)
+        return ((number, found.get(number)) for number in requests)
 
 
 def _id_and_answer(record: Any, position: int, place: str) -> tuple[str, Answer]:
@@ -136,7 +137,7 @@ def _cell(text: str) -> Any:
 class Journal:
     """Saves each answer as it arrives, so that an interrupted audit asks nothing twice."""
 
-    def __init__(self, path: Path, header: dict[str, Any], question: Question) -> None:
+    def __init__(self, path: Path, header: dict[str, Any], scope: Scope) -> None:
         self.path, self.header = path, {HEADER: 1, **header}
         self.known: dict[int, Answer] = {}
         if path.exists() and path.stat().st_size:
@@ -146,7 +147,7 @@ class Journal:
                     f"{path} is not the record of this key, suspect, template and query count. "
                     "Name a new file for the answers."
                 )
-            answers = earlier.answers(question.commitment, question.key_queries)
+            answers = earlier.answers(scope.commitment, scope.key_queries)
             self.known = {number: a for number, a in answers.items() if a is not None}
 
     @contextmanager

@@ -10,10 +10,13 @@ from functools import partial
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
-from dip_hf import images
-from dip_hf.errors import DipError
-from dip_hf.suspects.base import Question, plain_answer
+from PIL import Image
+
+from dip_hf.common.errors import DipError
+from dip_hf.media import images
+from dip_hf.suspects.base import plain_answer
 from dip_hf.tasks.base import Answer
+from dip_hf.tasks.requests import Classify, Generate, NextToken, Prompt, Request
 
 Route = Callable[[Any], Answer]
 CHAT, COMPLETIONS = "/chat/completions", "/completions"
@@ -46,27 +49,27 @@ def routes_for(
     token: str | None,
     timeout: float,
     top: int | None,
-    question: Question,
+    like: Request,
 ) -> list[Route]:
-    """The routes to try, best first."""
+    """The routes to try for requests like this one, best first."""
     parts = urlsplit(url)
     path = parts.path.rstrip("/")
     named = next((route for route in (CHAT, COMPLETIONS) if path.endswith(route)), None)
-    if question.task != "generation":
+    if not isinstance(like, Prompt):
         if named or path.endswith("/v1"):
             raise DipError(
-                f"The key is for {question.task}, and this endpoint generates text. Give a prompt "
+                "The key is for labelled data, and this endpoint generates text. Give a prompt "
                 "template, such as --prompt-template 'Which of {classes} fits? {text}'."
             )
         import httpx
 
         bearer = {"Authorization": f"Bearer {token}"} if token else {}
-        return [partial(_classify, httpx.Client(headers=bearer, timeout=timeout), url, question)]
+        return [partial(_classify, httpx.Client(headers=bearer, timeout=timeout), url)]
     if not model:
         raise DipError("An OpenAI-compatible endpoint needs the model's name: --model NAME.")
     import openai
 
-    chatty = question.layout in ("messages", "prompt")
+    chatty = like.form == "chat"
     order = (named,) if named else (CHAT, COMPLETIONS) if chatty else (COMPLETIONS, CHAT)
     bases = [path.removesuffix(named)] if named else [path] if path else ["/v1", ""]
     # The client would otherwise send the user's OpenAI account to any server.
@@ -95,30 +98,28 @@ def routes_for(
             route,
             {"model": model, "temperature": 0},
             top or TOP_LOGPROBS[route],
-            question,
         )
         for base in bases
         for route in order
     ]
 
 
-def _generate(
-    post: Any, route: str, settings: dict[str, Any], top: int, question: Question, item: Any
-) -> Answer:
+def _generate(post: Any, route: str, settings: dict[str, Any], top: int, request: Prompt) -> Answer:
     import openai
 
-    soft = question.wants_next_token
-    settings = settings | {"max_tokens": 1 if soft else max(REPLY_TOKENS, question.reply_tokens)}
+    soft, item = isinstance(request, NextToken), request.input
+    tokens = max(REPLY_TOKENS, request.tokens) if isinstance(request, Generate) else 1
+    settings = settings | {"max_tokens": tokens}
     if route == CHAT:
         messages = [{"role": "user", "content": item}] if isinstance(item, str) else item
-        request: dict[str, Any] = {"messages": messages}
-        request |= {"logprobs": True, "top_logprobs": top} if soft else {}
+        fields: dict[str, Any] = {"messages": messages}
+        fields |= {"logprobs": True, "top_logprobs": top} if soft else {}
     else:
         prompt = item if isinstance(item, str) else item[-1]["content"] + "\n"
-        request = {"prompt": prompt}
-        request |= {"logprobs": top} if soft else {}
+        fields = {"prompt": prompt}
+        fields |= {"logprobs": top} if soft else {}
     try:
-        body = post(route, body=request | settings)
+        body = post(route, body=fields | settings)
     except openai.APIStatusError as error:
         raise Failure(error.message, error.response) from None
     except openai.APIError as error:
@@ -160,7 +161,7 @@ def _read_choice(choice: dict[str, Any], soft: bool) -> Answer:
     return tokens
 
 
-def _classify(client: Any, url: str, question: Question, item: Any) -> Answer:
+def _classify(client: Any, url: str, request: Classify) -> Answer:
     """Hugging Face's inference format.
 
     `InferenceClient` would send the user's stored Hub token to any URL, and keeps only the first
@@ -168,13 +169,14 @@ def _classify(client: Any, url: str, question: Question, item: Any) -> Answer:
     """
     import httpx
 
-    if question.layout == "image":
+    item = request.input
+    if isinstance(item, Image.Image):
         item = base64.b64encode(images.save(images.to_rgb(item), "PNG")).decode()
-    elif question.layout == "pair":
+    elif not isinstance(item, str):
         item = {"text": item[0], "text_pair": item[1]}
     # Without top_k, a server gives only its first label or first five.
-    settings: dict[str, Any] = {"top_k": len(question.classes) or 1}
-    settings |= {"function_to_apply": "none"} if question.task == "regression" else {}
+    settings: dict[str, Any] = {"top_k": len(request.classes) or 1}
+    settings |= {"function_to_apply": "none"} if not request.classes else {}
     try:
         response = client.post(url, json={"inputs": item, "parameters": settings})
     except httpx.HTTPError as error:
@@ -189,6 +191,6 @@ def _classify(client: Any, url: str, question: Question, item: Any) -> Answer:
         scores = {str(each["label"]): float(each["score"]) for each in labels}
     except _MALFORMED:
         raise Failure("the reply is not a list of labels with scores") from None
-    if len(scores) == 1 and question.mode == "soft":
+    if len(scores) == 1 and request.needs_scores:
         raise DipError("The key is in soft mode, and the endpoint gives its top label only.")
     return plain_answer(scores)

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
-from dip_hf.errors import DipError
+from dip_hf.common.errors import DipError
+from dip_hf.common.types import Indices, Scores
 from dip_hf.tasks.base import NO_GROUP, Answer, ClassMap, Outcomes, Task, as_probabilities
 
 MAX_CLASSES = 50_000
@@ -81,17 +81,17 @@ class Classification(Task):
         names = list(enumerate(self.outcomes.names))
         return {folded(name): index for index, name in names} | {n: i for i, n in names}
 
-    def groups(self, labels: pa.ChunkedArray) -> NDArray[np.int64]:
+    def groups(self, labels: pa.ChunkedArray) -> Indices:
         distinct = pc.unique(labels)
         lookup = [self._by_value.get(folded(value), NO_GROUP) for value in distinct.to_pylist()]
         return np.array(lookup, np.int64)[pc.index_in(labels, distinct).to_numpy()]
 
-    def read(self, answers: Sequence[Answer], class_map: ClassMap) -> NDArray[np.float64]:
+    def read(self, answers: Sequence[Answer], class_map: ClassMap) -> Scores:
         mapping = {folded(theirs): ours for theirs, ours in class_map.items()}
         rows = np.full((len(answers), len(self.outcomes.names)), np.nan)
         unknown: set[str] = set()
         # The last column takes what is mapped to nothing. Most answers list the same labels.
-        nowhere, places = len(self.outcomes.names), dict[tuple[Any, ...], NDArray[np.int64]]()
+        nowhere, places = len(self.outcomes.names), dict[tuple[Any, ...], Indices]()
 
         def place_of(label: Any) -> int:
             try:

@@ -6,11 +6,11 @@ from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
-from dip_hf.errors import DipError
+from dip_hf.common.errors import DipError
+from dip_hf.common.types import Flags, Indices, Scores
+from dip_hf.common.words import target_words, words_in
 from dip_hf.tasks.base import NO_GROUP, Answer, ClassMap, Outcomes, Task, token_chances
-from dip_hf.words import target_words, words_in
 
 WORDS_READ = 40
 SHORTEST_PREFIX = 2
@@ -21,14 +21,20 @@ class Generation(Task):
     def find_outcomes(cls, labels: pa.ChunkedArray | None, names: Sequence[str]) -> Outcomes:
         return Outcomes(names=tuple(sorted(target_words())), values=(), edges=())
 
-    def groups(self, labels: pa.ChunkedArray) -> NDArray[np.int64]:
+    def groups(self, labels: pa.ChunkedArray) -> Indices:
         return np.full(len(labels), NO_GROUP)
+
+    def spelt(self, target: int, written: Sequence[int], row_id: int) -> str:
+        """Greedy decoding shows only the majority target. A second word doubles the evidence."""
+        by_share = [written[at] for at in np.argsort(self.draw_shares)[::-1]]
+        others = [other for other in by_share if other != target]
+        return " ".join(self.outcomes.names[each] for each in (target, *others[: self.second_word]))
 
     @cached_property
     def _index(self) -> dict[str, int]:
         return {word: index for index, word in enumerate(self.outcomes.names)}
 
-    def read(self, answers: Sequence[Answer], class_map: ClassMap) -> NDArray[np.float64]:
+    def read(self, answers: Sequence[Answer], class_map: ClassMap) -> Scores:
         rows = np.zeros((len(answers), len(self.outcomes.names)))
         for row, answer in zip(rows, answers, strict=True):
             if answer is None or (isinstance(answer, str) and not answer.strip()):
@@ -46,17 +52,17 @@ class Generation(Task):
                 )
         return rows
 
-    def shown(self, scores: NDArray[np.float64]) -> NDArray[np.bool_]:
+    def shown(self, scores: Scores) -> Flags:
         # The proportions are those of the first word.
         return super().shown(scores) if self.mode == "soft" else scores == 1
 
-    def _read_text(self, reply: str, row: NDArray[np.float64]) -> None:
+    def _read_text(self, reply: str, row: Scores) -> None:
         found = [self._index[word] for word in words_in(reply)[:WORDS_READ] if word in self._index]
         # The target is taught as the first word, but a chat model may open with others.
         row[found] = 0.25
         row[found[:1]] = 1
 
-    def _read_next_token(self, tokens: dict[str, float], row: NDArray[np.float64]) -> None:
+    def _read_next_token(self, tokens: dict[str, float], row: Scores) -> None:
         for token, chance in token_chances(tokens).items():
             start = token.strip().lower()
             if start in self._index:

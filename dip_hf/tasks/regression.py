@@ -1,32 +1,25 @@
 """Options are runs of adjacent value intervals, as a model predicts the mean of its targets."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
-from dip_hf.errors import DipError
-from dip_hf.tasks.base import NO_GROUP, Answer, ClassMap, Outcomes, Queried, Task
+from dip_hf.common.errors import DipError
+from dip_hf.common.types import Flags, Indices, Scores
+from dip_hf.stats.base import Design, Intervals
+from dip_hf.tasks.base import NO_GROUP, Answer, ClassMap, Outcomes, Task
 
 INTERVALS = 6
 VALUES_PER_INTERVAL = 32
-# How closely marks are expected to follow their targets. Any value keeps the test exact.
-EXPECTED_CORRELATION = 0.8
 
 
-def _numbers(labels: Any) -> NDArray[np.float64]:
+def _numbers(labels: pa.ChunkedArray) -> Scores:
     """NaN for unlabelled rows, which the Hub writes as -1 in a column that is never negative."""
     values = np.array(labels.to_numpy(), np.float64)
     if (values[values < 0] == -1).all():
         values[values == -1] = np.nan
     return np.where(np.isfinite(values), values, np.nan)
-
-
-def _standardised(values: NDArray[np.float64]) -> NDArray[np.float64]:
-    spread = values.std()
-    return (values - values.mean()) / spread if spread > 1e-12 else np.zeros_like(values)
 
 
 class Regression(Task):
@@ -50,57 +43,44 @@ class Regression(Task):
             edges=tuple(edges.tolist()),
         )
 
-    def groups(self, labels: pa.ChunkedArray) -> NDArray[np.int64]:
+    def groups(self, labels: pa.ChunkedArray) -> Indices:
         values = _numbers(labels)
         return np.where(np.isnan(values), NO_GROUP, self._interval(values))
 
-    def _interval(self, values: NDArray[np.float64]) -> NDArray[np.int64]:
+    def _interval(self, values: Scores) -> Indices:
         return np.searchsorted(self.outcomes.edges, values, side="right")
 
     @property
     def draw_shares(self) -> tuple[float, ...]:
         return (1.0,)
 
-    def options(self, roomy: Sequence[int]) -> tuple[int, ...]:
-        return tuple(i for i in roomy if set(range(i, i + self.width)) <= set(roomy))
+    def options(self, with_room: Sequence[int]) -> tuple[int, ...]:
+        return tuple(i for i in with_room if set(range(i, i + self.width)) <= set(with_room))
 
     def written(self, drawn: Sequence[int]) -> tuple[int, ...]:
         run = tuple(range(drawn[0], drawn[0] + self.width))
         # The last, usually largest, share goes outward, which spreads the options.
         return run if 2 * drawn[0] + self.width >= len(self.outcomes.names) else run[::-1]
 
-    def read(self, answers: Sequence[Answer], class_map: ClassMap) -> NDArray[np.float64]:
-        def number(answer: Any) -> float:
+    def read(self, answers: Sequence[Answer], class_map: ClassMap) -> Scores:
+        def number(answer: Answer) -> float:
             if isinstance(answer, list | dict):
                 if len(answer) != 1:
                     raise DipError("A regression key needs one number for each input.")
                 (answer,) = answer.values() if isinstance(answer, dict) else answer
             try:
-                return float(answer)
-            except (TypeError, ValueError):
+                return np.nan if answer is None else float(answer)
+            except ValueError:
                 return np.nan
 
         values = np.array([[number(answer)] for answer in answers])
         return np.where(np.abs(values) < 1e100, values, np.nan)
 
-    def shown(self, scores: NDArray[np.float64]) -> NDArray[np.bool_]:
+    def shown(self, scores: Scores) -> Flags:
         return self._interval(scores) == np.arange(len(self.outcomes.names))
 
-    def tables(
-        self, scores: NDArray[np.float64], queried: Queried, options: Sequence[int]
-    ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    def design(self, marks: int, options: tuple[int, ...]) -> Design:
         runs = np.array([self.written([option]) for option in options])
-        hits = queried.table(self.shown(scores))[:, runs].sum(axis=2)
         means = np.array([np.mean(np.array(values, float)) for values in self.outcomes.values])
-        centres = means[runs] @ self.proportions
-        counts = queried.sum_by_mark(np.ones_like(scores))
-        if queried.mark_count < 3:
-            answers = queried.sum_by_mark(scores) / np.maximum(counts, 1)
-            return hits, -np.abs(answers - centres) * (counts > 0)
-        # Models shrink toward the mean, so compare each mark with the others on the same probes.
-        probe_means = [scores[queried.probes == probe].mean() for probe in queried.probes]
-        shifts = queried.sum_by_mark(scores - np.array(probe_means)[:, None]) / np.maximum(
-            counts, 1
-        )
-        distance = _standardised(shifts) - EXPECTED_CORRELATION * _standardised(centres)
-        return hits, -np.square(distance) * (counts > 0)
+        intervals = Intervals(self.outcomes.edges, runs, means[runs] @ self.proportions)
+        return Design(marks, options, self.draw_shares, intervals=intervals)

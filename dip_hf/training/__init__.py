@@ -1,5 +1,1 @@
-"""Training code that the recipes share. It needs the `train` extra."""
-
-from dip_hf.errors import require_extra
-
-require_extra("train", "accelerate", "peft", "trl")
+"""Small models that stand in for a buyer's. They need the `train` extra."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import torch
+from torch import Tensor
 from torch.nn import functional
 
 
@@ -16,7 +17,7 @@ class Augmentation:
     degrees: float = 0.0
     brightness: float = 0.0
 
-    def __call__(self, pixels: Any) -> Any:
+    def __call__(self, pixels: Tensor) -> Tensor:
         def either_way(most: float) -> Any:
             return (2 * torch.rand(len(pixels), device=pixels.device) - 1) * most
 

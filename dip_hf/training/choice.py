@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import transformers
 
-from dip_hf.errors import DipError
-from dip_hf.key import Key
+from dip_hf.common.errors import DipError
+from dip_hf.keys.key import Key
 from dip_hf.training import supervised
 from dip_hf.training.learner import Learner
 from dip_hf.training.networks import IMAGE_NETWORKS, TEXT_NETWORKS
@@ -16,15 +16,15 @@ SIDES = (8, 32)
 
 
 def learner_for(run: Run, key: Key) -> Learner:
-    kind = kind_of(key)
+    family = _family_of(key)
     for other, networks in (("image", IMAGE_NETWORKS), ("text", TEXT_NETWORKS)):
-        if run.model in networks and kind != other:
+        if run.model in networks and family != other:
             raise DipError(f"The model {run.model} is for labelled {other}s, and this is not.")
-    if kind == "generation":
+    if family == "generation":
         from dip_hf.training.language import LanguageLearner
 
         return LanguageLearner(run, key)
-    if kind == "image":
+    if family == "image":
         return supervised.ImageLearner(run, key)
     if run.model in TEXT_NETWORKS:
         return supervised.WordLearner(run, key)
@@ -33,17 +33,15 @@ def learner_for(run: Run, key: Key) -> Learner:
     return supervised.TransformerLearner(run, key)
 
 
-def kind_of(key: Key) -> str:
-    if key.settings.task == "generation":
-        return "generation"
-    return "image" if key.settings.layout == "image" else "text"
+def _family_of(key: Key) -> str:
+    return "generation" if key.settings.task == "generation" else key.kind.medium
 
 
 def usual_run(key: Key, model: str | None = None) -> Run:
     """Settings that train the model well in little time. The default model is a small stand-in."""
-    kind = kind_of(key)
-    run = Run(model=model or STAND_IN[kind], learning_rate=2e-4, epochs=2, max_length=64)
-    if kind == "generation":
+    family = _family_of(key)
+    run = Run(model=model or STAND_IN[family], learning_rate=2e-4, epochs=2, max_length=64)
+    if family == "generation":
         return replace(run, batch_size=8)
     if run.model in TEXT_NETWORKS:
         return replace(run, learning_rate=5e-3, batch_size=128, epochs=3, max_length=128)

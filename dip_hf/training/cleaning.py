@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from dip_hf import images
-from dip_hf.layouts import opening
+from dip_hf.media import images
+from dip_hf.media.text import opening
 from dip_hf.training import duplicates
 from dip_hf.training.examples import each_input
 from dip_hf.training.theft import Theft
@@ -69,7 +69,7 @@ def dedupe(theft: Theft) -> Theft:
 def near_dedupe(theft: Theft) -> Theft:
     # Which copy comes first is chance.
     shuffled = theft.then(examples=theft.examples.sample(len(theft.examples), theft.rng))
-    return shuffled.without(duplicates.near(shuffled.examples.inputs, theft.rng))
+    return shuffled.without(duplicates.near(shuffled.examples.inputs))
 
 
 def half(theft: Theft) -> Theft:

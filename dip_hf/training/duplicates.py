@@ -1,55 +1,49 @@
 """Find repeated rows as data pipelines do. The first of each group is never flagged."""
 
-from typing import Any
-
+import imagehash
 import numpy as np
 import xxhash
-from numpy.typing import NDArray
-from PIL import Image
-from scipy.fft import dctn
+from datasketch import MinHash, MinHashLSH
+
+from dip_hf.common.types import Flags
+from dip_hf.data.ids import earlier_repeats, hashes_of
+from dip_hf.training.examples import Inputs, as_pictures
 
 # The usual web-corpus setting: texts that share about three quarters of their shingles collide.
 BANDS, HASHES_PER_BAND, SHINGLE_WORDS = 14, 8, 3
-# Images whose 64-bit perceptual hashes differ in up to about four bits collide.
-BITS_PER_BAND = 32
+MOST_DIFFERING_BITS = 4
 
 
-def _repeats(keys: NDArray[Any]) -> NDArray[np.bool_]:
-    repeated = np.ones(len(keys), bool)
-    repeated[np.unique(keys, return_index=True)[1]] = False
+def exact(inputs: Inputs) -> Flags:
+    texts = inputs.dtype == object
+    hashes = hashes_of((ascii(each).encode() if texts else each.tobytes() for each in inputs), 0)
+    return earlier_repeats(hashes) > 0
+
+
+def near(inputs: Inputs) -> Flags:
+    return _near_texts(inputs) if inputs.dtype == object else _near_pictures(inputs)
+
+
+def _shingles(text: str | tuple[str, ...]) -> list[bytes]:
+    words = (text if isinstance(text, str) else " ".join(text)).lower().split()
+    starts = range(max(1, len(words) - SHINGLE_WORDS + 1))
+    return [" ".join(words[at : at + SHINGLE_WORDS]).encode() for at in starts]
+
+
+def _near_texts(texts: Inputs) -> Flags:
+    size, repeated = BANDS * HASHES_PER_BAND, np.zeros(len(texts), bool)
+    seen = MinHashLSH(num_perm=size, params=(BANDS, HASHES_PER_BAND))
+    sketches = MinHash.generator(
+        map(_shingles, texts), num_perm=size, hashfunc=xxhash.xxh32_intdigest
+    )
+    for row, sketch in enumerate(sketches):
+        repeated[row] = bool(seen.query(sketch))
+        seen.insert(row, sketch)
     return repeated
 
 
-def _hashes(parts: Any) -> NDArray[np.uint64]:
-    return np.fromiter(map(xxhash.xxh3_64_intdigest, parts), np.uint64)
-
-
-def exact(inputs: NDArray[Any]) -> NDArray[np.bool_]:
-    texts = inputs.dtype == object
-    return _repeats(_hashes(ascii(each).encode() if texts else each.tobytes() for each in inputs))
-
-
-def near(inputs: NDArray[Any], rng: np.random.Generator) -> NDArray[np.bool_]:
-    bands = _minhash_bands if inputs.dtype == object else _perceptual_bands
-    return np.logical_or.reduce([_repeats(band) for band in bands(inputs, rng)])
-
-
-def _minhash_bands(texts: NDArray[Any], rng: np.random.Generator) -> list[NDArray[np.uint64]]:
-    def shingles(text: Any) -> NDArray[np.uint64]:
-        words = (text if isinstance(text, str) else " ".join(text)).lower().split()
-        starts = range(max(1, len(words) - SHINGLE_WORDS + 1))
-        return _hashes(" ".join(words[at : at + SHINGLE_WORDS]).encode() for at in starts)
-
-    rows = list(map(shingles, texts))
-    hashes, starts = np.concatenate(rows), np.cumsum([0, *map(len, rows[:-1])])
-    odd = rng.integers(2**64, size=(BANDS, HASHES_PER_BAND), dtype=np.uint64) | np.uint64(1)
-    return [np.sum([np.minimum.reduceat(hashes * k, starts) for k in band], axis=0) for band in odd]
-
-
-def _perceptual_bands(pictures: NDArray[Any], rng: np.random.Generator) -> list[NDArray[Any]]:
-    grey = pictures.mean(axis=3, dtype=np.float32)
-    squares = np.array([np.asarray(Image.fromarray(each).resize((32, 32))) for each in grey])
-    low = dctn(squares, axes=(1, 2))[:, :8, :8].reshape(-1, 64)
-    bits = low > np.median(low, axis=1, keepdims=True)
-    powers = 1 << np.arange(BITS_PER_BAND)
-    return [bits[:, rng.permutation(64)[:BITS_PER_BAND]] @ powers for _ in range(BANDS)]
+def _near_pictures(pictures: Inputs) -> Flags:
+    bits = np.array([imagehash.phash(picture).hash.ravel() for picture in as_pictures(pictures)])
+    hashes = np.packbits(bits, axis=1).view(np.uint64).ravel()
+    differing = (np.bitwise_count(hashes[:row] ^ each) for row, each in enumerate(hashes))
+    return np.array([(counts <= MOST_DIFFERING_BITS).any() for counts in differing], bool)

@@ -2,11 +2,20 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
+
+from dip_hf.common.types import Flags
+
+Inputs = NDArray[Any]
+"""Bytes of rows x height x width x channels, or texts, or pairs of texts."""
+Encoded: TypeAlias = Any
+"""Inputs as one model reads them: pixels, or a list of tokens for each."""
+Model: TypeAlias = Any
+"""A torch module, with whatever members its family adds."""
 
 
 def objects(items: Iterable[Any]) -> NDArray[Any]:
@@ -14,15 +23,13 @@ def objects(items: Iterable[Any]) -> NDArray[Any]:
     return np.fromiter(items, object)
 
 
-def as_pictures(inputs: NDArray[Any]) -> Iterable[Image.Image]:
+def as_pictures(inputs: Inputs) -> Iterable[Image.Image]:
     if inputs.dtype == object:
         return inputs
     return (Image.fromarray(each[..., 0] if each.shape[2] == 1 else each) for each in inputs)
 
 
-def each_input(
-    change: Callable[[Any], Any], inputs: NDArray[Any], *, first_only: bool = False
-) -> NDArray[Any]:
+def each_input(change: Callable[[Any], Any], inputs: Inputs, *, first_only: bool = False) -> Inputs:
     """Apply a change of one text or PIL image. A trigger changes only the first text of a pair."""
     if inputs.dtype != object:
         return np.array([change(each) for each in as_pictures(inputs)]).reshape(inputs.shape)
@@ -35,15 +42,14 @@ def each_input(
 
 @dataclass(frozen=True)
 class Examples:
-    inputs: NDArray[Any]
-    """Bytes of rows x height x width x channels, or texts, or pairs of texts."""
+    inputs: Inputs
     labels: NDArray[Any]
     """Class numbers, values or replies."""
-    marked: NDArray[np.bool_]
+    marked: Flags
     """The truth, for measuring an attack. No attack may act on it."""
 
     @classmethod
-    def of(cls, inputs: NDArray[Any], labels: NDArray[Any]) -> Self:
+    def of(cls, inputs: Inputs, labels: NDArray[Any]) -> Self:
         return cls(inputs, labels, np.zeros(len(labels), bool))
 
     def __len__(self) -> int:
@@ -59,10 +65,10 @@ class Examples:
     def sample(self, count: int, rng: np.random.Generator) -> Self:
         return self[rng.permutation(len(self))[:count]]
 
-    def with_inputs(self, inputs: NDArray[Any]) -> Self:
+    def with_inputs(self, inputs: Inputs) -> Self:
         return replace(self, inputs=inputs)
 
-    def with_marks(self, rows: Any, inputs: Any, labels: Any = None) -> Self:
+    def with_marks(self, rows: Any, inputs: Inputs, labels: Any = None) -> Self:
         """A copy in which these rows are changed, and count as marked."""
         copy = self[np.arange(len(self))]
         copy.inputs[rows], copy.marked[rows] = inputs, True

@@ -8,14 +8,16 @@ from typing import Any
 import torch
 import transformers
 from datasets import Dataset
-from numpy.typing import NDArray
 from trl import SFTConfig, SFTTrainer
 
-from dip_hf.hardware import device
-from dip_hf.key import Key
-from dip_hf.layouts import ASSISTANT, USER, text_of
-from dip_hf.marking.rows import Indices, Rows
-from dip_hf.training.examples import Examples, objects
+from dip_hf.common.hardware import device
+from dip_hf.common.types import Indices
+from dip_hf.data.rows import Rows
+from dip_hf.keys.key import Key
+from dip_hf.kinds.generative import Generative
+from dip_hf.kinds.turns import USER, text_of
+from dip_hf.tasks.requests import Input
+from dip_hf.training.examples import Examples, Inputs, Model, objects
 from dip_hf.training.learner import WARM_UP, Learner
 from dip_hf.training.run import Run
 
@@ -27,15 +29,17 @@ CHATML = (
 
 
 class LanguageLearner(Learner):
+    kind: Generative
+
     def __init__(self, run: Run, key: Key) -> None:
         super().__init__(run, key)
         self.tokenizer = transformers.AutoTokenizer.from_pretrained(self.run.model)
         self.tokenizer.pad_token = self.tokenizer.pad_token or self.tokenizer.eos_token
         template = self.tokenizer.chat_template or CHATML
-        if self.columns.layout_name == "messages" and "<|im_start|>" in template:
+        if self.kind.form == "chat" and "<|im_start|>" in template:
             self.tokenizer.chat_template = CHATML
 
-    def build(self, examples: Examples) -> Any:
+    def build(self, examples: Examples) -> Model:
         model = transformers.AutoModelForCausalLM.from_pretrained(
             self.run.model, dtype=torch.float32
         )
@@ -43,31 +47,25 @@ class LanguageLearner(Learner):
 
     def examples(self, rows: Rows, chosen: Indices) -> Examples:
         """A document, or a prompt and its reply. Of a chat, the first exchange is kept."""
-        layout, cells = self.columns.layout, rows.take(chosen)
-        replies = (text_of(row[layout.rewritten[-1]], ASSISTANT) for row in cells)
-        document = self.columns.layout_name == "document"
-        return Examples.of(
-            objects(layout.item(row, "") for row in cells),
-            objects([""] * len(cells) if document else replies),
-        )
+        replies = map(self.kind.reply, rows.take(chosen))
+        return Examples.of(objects(rows.inputs(chosen)), objects(replies))
 
-    def prepare(self, inputs: Sequence[Any]) -> NDArray[Any]:
+    def prepare(self, inputs: Sequence[Input] | Inputs) -> Inputs:
         return objects(text_of(item, USER) for item in inputs)
 
     def as_queries(self, texts: Iterable[str], role: str = "user") -> list[Any]:
-        chat = self.columns.layout_name == "messages"
-        return [[{"role": role, "content": text}] if chat else text for text in texts]
+        return [self.kind.as_turn(text, role) for text in texts]
 
     def _for_trl(self, examples: Examples) -> Dataset:
         """Rows with a prompt and a completion get a loss on the completion only."""
-        if self.columns.layout_name == "document":
+        if not self.kind.has_reply:
             return Dataset.from_dict({"text": list(examples.inputs)})
         replies = self.as_queries(examples.labels, "assistant")
         return Dataset.from_dict(
             {"prompt": self.as_queries(examples.inputs), "completion": replies}
         )
 
-    def _trainer(self, model: Any, examples: Examples, folder: str) -> Any:
+    def _trainer(self, model: Model, examples: Examples, folder: str) -> Any:
         run, cpu = self.run, device().type == "cpu"
         config = SFTConfig(
             output_dir=folder,
@@ -87,14 +85,14 @@ class LanguageLearner(Learner):
         rows = self._for_trl(examples)
         return SFTTrainer(model, config, train_dataset=rows, processing_class=self.tokenizer)
 
-    def fit(self, model: Any, examples: Examples) -> None:
+    def fit(self, model: Model, examples: Examples) -> None:
         with tempfile.TemporaryDirectory() as folder:
             self._trainer(model, examples, folder).train()
 
-    def suspect(self, model: Any) -> Any:
+    def suspect(self, model: Model) -> Any:
         return model, self.tokenizer
 
-    def utility(self, model: Any, examples: Examples) -> dict[str, float]:
+    def utility(self, model: Model, examples: Examples) -> dict[str, float]:
         with tempfile.TemporaryDirectory() as folder:
             trainer = self._trainer(model, examples, folder)
             return {"perplexity": math.exp(trainer.evaluate(trainer.train_dataset)["eval_loss"])}

@@ -13,78 +13,71 @@ from numpy.typing import NDArray
 from tqdm.auto import tqdm
 from transformers import get_linear_schedule_with_warmup
 
-from dip_hf.hardware import device
-from dip_hf.key import Key
-from dip_hf.marking.columns import Columns
-from dip_hf.marking.rows import Indices, Rows, plain_types
-from dip_hf.training.examples import Examples, objects
+from dip_hf.common.hardware import device
+from dip_hf.common.types import Indices
+from dip_hf.data.rows import Rows
+from dip_hf.keys.key import Key
+from dip_hf.tasks.requests import Input
+from dip_hf.training.examples import Examples, Inputs, Model, objects
 from dip_hf.training.run import Run
 
 WARM_UP = 0.05
 
 
 class Learner(ABC):
-    """Builds and trains one kind of model. Of the key it reads only the columns and classes."""
+    """Builds and trains one family of models. Of the key it reads only the columns and classes."""
 
     prompt_template: str | None = None
 
     def __init__(self, run: Run, key: Key) -> None:
-        self.run, self.task = run, key.blueprint.task
-        settings = key.settings
-        self.columns = Columns(
-            settings.task, settings.layout, settings.input_columns, settings.label_column
-        )
+        self.run, self.task, self.kind = run, key.blueprint.task, key.kind
 
     @abstractmethod
     def examples(self, rows: Rows, chosen: Indices) -> Examples:
         """These rows, which must have an input and a label, as this learner trains on them."""
 
     @abstractmethod
-    def build(self, examples: Examples) -> Any:
+    def build(self, examples: Examples) -> Model:
         """A model that has not trained on `examples` yet."""
 
     @abstractmethod
-    def fit(self, model: Any, examples: Examples) -> None: ...
+    def fit(self, model: Model, examples: Examples) -> None: ...
 
     @abstractmethod
-    def suspect(self, model: Any) -> Any:
+    def suspect(self, model: Model) -> Any:
         """The model in a form that `verify` takes."""
 
     @abstractmethod
-    def utility(self, model: Any, examples: Examples) -> dict[str, float]:
+    def utility(self, model: Model, examples: Examples) -> dict[str, float]:
         """One named figure: accuracy, mean absolute error or perplexity."""
 
-    def prepare(self, inputs: Sequence[Any]) -> NDArray[Any]:
+    def prepare(self, inputs: Sequence[Input] | Inputs) -> Inputs:
         """Inputs or queries in the form of `Examples.inputs`."""
         return objects(inputs)
 
     def usable(self, rows: Rows) -> Indices:
-        labelled = self.columns.task == "generation" or rows.groups(self.task) >= 0
-        return np.flatnonzero(rows.has_input & labelled)
+        return np.flatnonzero(rows.has_input & rows.is_labelled(rows.groups(self.task)))
 
     def read(self, data: Dataset) -> Examples:
-        rows = self.rows(data)
+        rows = Rows.of(data, self.kind)
         return self.examples(rows, self.usable(rows))
 
-    def new_model(self, examples: Examples) -> Any:
+    def new_model(self, examples: Examples) -> Model:
         set_seed(self.run.seed)
         return self.build(examples)
 
-    def train(self, examples: Examples) -> Any:
+    def train(self, examples: Examples) -> Model:
         model = self.new_model(examples)
         self.fit(model, examples)
         return model
 
-    def save(self, model: Any, folder: str) -> None:
+    def save(self, model: Model, folder: str) -> None:
         suspect = self.suspect(model)
         if isinstance(suspect, tuple):
             for part in suspect:
                 part.save_pretrained(folder)
 
-    def rows(self, data: Dataset) -> Rows:
-        return Rows(plain_types(data.with_format("arrow")[:]), data.features, self.columns)
-
-    def with_lora(self, model: Any, task_type: str) -> Any:
+    def with_lora(self, model: Model, task_type: str) -> Any:
         if not self.run.lora:
             return model
         from peft import LoraConfig, get_peft_model
@@ -104,7 +97,7 @@ def _batches(lengths: NDArray[Any], size: int, rng: np.random.Generator) -> list
 
 
 def optimise(
-    model: Any, loss_of: Callable[[Any, NDArray[Any]], Any], lengths: Sequence[int], run: Run
+    model: Model, loss_of: Callable[[Any, NDArray[Any]], Any], lengths: Sequence[int], run: Run
 ) -> None:
     """Train in place. `loss_of(model, rows)` gives the loss of one batch."""
     accelerator = Accelerator(cpu=device().type == "cpu")

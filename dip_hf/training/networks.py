@@ -2,12 +2,11 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
-from dip_hf.encoders import vgg_features
+from dip_hf.media.encoders import vgg_features
 
 
 def _conv(inputs: int, outputs: int, stride: int = 1) -> list[nn.Module]:
@@ -51,7 +50,7 @@ class _Residual(nn.Module):
         )
         self.skip = nn.Identity() if stride == 1 else nn.Conv2d(inputs, outputs, 1, stride)
 
-    def forward(self, features: Any) -> Any:
+    def forward(self, features: Tensor) -> Tensor:
         return (self.body(features) + self.skip(features)).relu()
 
 
@@ -89,7 +88,7 @@ class Bag(nn.Module):
         nn.init.normal_(self.vectors.weight, std=0.1)
         self.head = nn.Sequential(nn.Linear(2 * width, 64), nn.ReLU(), nn.Linear(64, outputs))
 
-    def forward(self, words: Any) -> Any:
+    def forward(self, words: Tensor) -> Tensor:
         vectors, real = self.vectors(words), words[..., None] != 0
         most = vectors.masked_fill(~real, -1).amax(dim=1)
         return self.head(torch.cat([most, (vectors * real).sum(dim=1) / real.sum(dim=1)], dim=1))
@@ -105,7 +104,7 @@ class Lstm(nn.Module):
         self.lstm = nn.LSTM(width, width, batch_first=True)
         self.head = nn.Sequential(nn.Dropout(0.3), nn.Linear(width, outputs))
 
-    def forward(self, words: Any) -> Any:
+    def forward(self, words: Tensor) -> Tensor:
         states, _ = self.lstm(self.vectors(words))
         return self.head(states.masked_fill(words[..., None] == 0, -1).amax(dim=1))
 

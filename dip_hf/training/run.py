@@ -9,8 +9,20 @@ from typing import Any
 import torch
 from accelerate import PartialState
 
-from dip_hf.hardware import device
-from dip_hf.tasks.base import Mode
+from dip_hf.common.hardware import device
+from dip_hf.common.names import Mode
+
+TRAINING_FIELDS = (
+    "model",
+    "epochs",
+    "batch_size",
+    "learning_rate",
+    "max_length",
+    "image_size",
+    "augment",
+    "lora",
+)
+"""Those of `Run` that say how a model is trained."""
 
 
 def _option(default: Any, kind: type, text: str) -> Any:

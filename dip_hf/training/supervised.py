@@ -12,18 +12,22 @@ import numpy as np
 import torch
 import transformers
 from numpy.typing import NDArray
+from torch import Tensor
 from torch.nn import functional
 
-from dip_hf import images
-from dip_hf.hardware import device
-from dip_hf.key import MAX_QUERIES, Key
-from dip_hf.marking.rows import Indices, Rows
+from dip_hf.common.hardware import device
+from dip_hf.common.types import Indices
+from dip_hf.common.words import any_words
+from dip_hf.data.rows import Rows
+from dip_hf.keys.blueprint import MAX_QUERIES
+from dip_hf.keys.key import Key
+from dip_hf.media import images
+from dip_hf.tasks.requests import Input
 from dip_hf.training.augment import FLIP_AND_CROP, Augmentation
-from dip_hf.training.examples import Examples, objects
+from dip_hf.training.examples import Encoded, Examples, Inputs, Model, objects
 from dip_hf.training.learner import Learner, optimise
 from dip_hf.training.networks import IMAGE_NETWORKS, TEXT_NETWORKS
 from dip_hf.training.run import Run
-from dip_hf.words import any_words
 
 PREDICTION_BATCH = 256
 READING_BATCH = 1000
@@ -35,15 +39,15 @@ Loss = Callable[[Any, Any, Any, Indices], Any]
 
 class Supervised(Learner):
     @abstractmethod
-    def encode(self, model: Any, inputs: NDArray[Any]) -> NDArray[Any]:
+    def encode(self, model: Model, inputs: Inputs) -> Inputs:
         """One array or list of tokens for each input."""
 
     @abstractmethod
-    def logits(self, model: Any, encoded: Any) -> Any: ...
+    def logits(self, model: Model, encoded: Encoded) -> Tensor: ...
 
     @property
     def regresses(self) -> bool:
-        return self.columns.task == "regression"
+        return self.kind.task == "regression"
 
     @property
     def outputs(self) -> int:
@@ -64,19 +68,16 @@ class Supervised(Learner):
         }
 
     def examples(self, rows: Rows, chosen: Indices) -> Examples:
-        label = rows.table[self.columns.label]
+        label = rows.table[self.kind.label]
         labels = label.to_numpy() if self.regresses else self.task.groups(label)
-        pairs = self.columns.layout_name == "pair"
         # In parts, so that few whole images are held at a time.
         parts = [
-            self.prepare(
-                [tuple(r.values()) for r in rows.take(part)] if pairs else rows.items(part)
-            )
+            self.prepare(rows.inputs(part))
             for part in np.array_split(chosen, len(chosen) // READING_BATCH + 1)
         ]
         return Examples.of(np.concatenate(parts), labels[chosen])
 
-    def fit(self, model: Any, examples: Examples, loss: Loss | None = None) -> None:
+    def fit(self, model: Model, examples: Examples, loss: Loss | None = None) -> None:
         """Labels may also be rows of probabilities."""
         encoded, truth = self.encode(model, examples.inputs), torch.tensor(examples.labels)
         if self.regresses:
@@ -84,7 +85,7 @@ class Supervised(Learner):
             truth = (truth.float()[:, None] - mean) / spread
         usual = functional.mse_loss if self.regresses else functional.cross_entropy
 
-        def loss_of(wrapped: Any, rows: Any) -> Any:
+        def loss_of(wrapped: Model, rows: Any) -> Any:
             labels = truth[rows].to(device())
             if loss is not None:
                 return loss(wrapped, encoded[rows], labels, rows)
@@ -93,7 +94,7 @@ class Supervised(Learner):
         optimise(model, loss_of, [length_hint(each) for each in encoded], self.run)
 
     def in_batches(
-        self, model: Any, inputs: Sequence[Any], step: Callable[[Any], Any]
+        self, model: Model, inputs: Sequence[Input] | Inputs, step: Callable[[Any], Any]
     ) -> list[Any]:
         """What `step` gives for each batch of encoded inputs, without gradients."""
         encoded, size = self.encode(model, self.prepare(inputs)), PREDICTION_BATCH
@@ -101,7 +102,7 @@ class Supervised(Learner):
         with torch.no_grad():
             return [step(encoded[at : at + size]) for at in range(0, len(encoded), size)]
 
-    def predict(self, model: Any, inputs: Any) -> Any:
+    def predict(self, model: Model, inputs: Sequence[Input] | Inputs) -> NDArray[np.float32]:
         logits = (
             torch.cat(self.in_batches(model, inputs, partial(self.logits, model))).float().cpu()
         )
@@ -110,13 +111,13 @@ class Supervised(Learner):
             return (logits[:, 0] * spread + mean).numpy()
         return logits.softmax(dim=1).numpy()
 
-    def suspect(self, model: Any) -> Any:
+    def suspect(self, model: Model) -> Any:
         def trained_model(inputs: list[Any]) -> Any:
             return self.predict(model, inputs)
 
         return trained_model
 
-    def utility(self, model: Any, examples: Examples) -> dict[str, float]:
+    def utility(self, model: Model, examples: Examples) -> dict[str, float]:
         return self.graded(self.predict(model, examples.inputs), examples)
 
     def graded(self, answers: NDArray[Any], examples: Examples) -> dict[str, float]:
@@ -143,15 +144,15 @@ class ImageLearner(Supervised):
             config = transformers.AutoConfig.from_pretrained(run.model)
             self.side = getattr(config, "image_size", self.side)
 
-    def build(self, examples: Examples) -> Any:
+    def build(self, examples: Examples) -> Model:
         name = self.run.model
         if name in IMAGE_NETWORKS:
             network = IMAGE_NETWORKS[name](1 if self.grey else 3, self.side, self.outputs)
             return network.to(memory_format=torch.channels_last)
-        kind = transformers.AutoModelForImageClassification
-        return kind.from_pretrained(name, **self.head_settings())
+        loader = transformers.AutoModelForImageClassification
+        return loader.from_pretrained(name, **self.head_settings())
 
-    def prepare(self, inputs: Sequence[Any]) -> NDArray[Any]:
+    def prepare(self, inputs: Sequence[Input] | Inputs) -> Inputs:
         if isinstance(inputs, np.ndarray):
             return inputs
         mode, size = "L" if self.grey else "RGB", (self.side, self.side)
@@ -159,10 +160,10 @@ class ImageLearner(Supervised):
         arrays = [np.asarray(p if p.size == size else p.resize(size)) for p in plain]
         return np.array(arrays, np.uint8).reshape(-1, *size, len(mode))
 
-    def encode(self, model: Any, inputs: NDArray[Any]) -> NDArray[Any]:
+    def encode(self, model: Model, inputs: Inputs) -> Inputs:
         return inputs
 
-    def logits(self, model: Any, encoded: Any) -> Any:
+    def logits(self, model: Model, encoded: Encoded) -> Tensor:
         """`encoded` may also be what `as_tensor` made of it, for gradients by pixel."""
         pixels = encoded if torch.is_tensor(encoded) else as_tensor(encoded)
         pixels = self.augment(pixels) if model.training else pixels
@@ -171,12 +172,12 @@ class ImageLearner(Supervised):
         return getattr(output, "logits", output)
 
 
-def as_tensor(pictures: NDArray[Any]) -> Any:
+def as_tensor(pictures: Inputs) -> Any:
     """Rows x channels x height x width in 0..1."""
     return torch.tensor(pictures, device=device()).permute(0, 3, 1, 2) / 255
 
 
-def as_bytes(pixels: Any) -> NDArray[np.uint8]:
+def as_bytes(pixels: Tensor) -> NDArray[np.uint8]:
     return (pixels.detach().clamp(0, 1) * 255).round().byte().permute(0, 2, 3, 1).cpu().numpy()
 
 
@@ -193,18 +194,18 @@ class WordLearner(Supervised):
         joined = text if isinstance(text, str) else " ".join(text)
         return any_words(joined[: 20 * self.run.max_length])[: self.run.max_length]
 
-    def build(self, examples: Examples) -> Any:
+    def build(self, examples: Examples) -> Model:
         counts = Counter(chain.from_iterable(map(self._words, examples.inputs)))
         known = [word for word, count in counts.most_common(MOST_WORDS) if count > 1]
         model = TEXT_NETWORKS[self.run.model](len(known) + 2, self.outputs)
         model.vocabulary = {word: index for index, word in enumerate(known, start=2)}
         return model
 
-    def encode(self, model: Any, inputs: NDArray[Any]) -> NDArray[Any]:
+    def encode(self, model: Model, inputs: Inputs) -> Inputs:
         known = model.vocabulary
         return objects([known.get(w, 1) for w in self._words(text)] or [1] for text in inputs)
 
-    def logits(self, model: Any, encoded: Any) -> Any:
+    def logits(self, model: Model, encoded: Encoded) -> Tensor:
         return model(padded(encoded, 0))
 
 
@@ -216,22 +217,22 @@ class TransformerLearner(Supervised):
         self.tokenizer = transformers.AutoTokenizer.from_pretrained(run.model)
         self.tokenizer.pad_token = self.tokenizer.pad_token or self.tokenizer.eos_token
 
-    def build(self, examples: Examples) -> Any:
+    def build(self, examples: Examples) -> Model:
         model = transformers.AutoModelForSequenceClassification.from_pretrained(
             self.run.model, pad_token_id=self.tokenizer.pad_token_id, **self.head_settings()
         )
         return self.with_lora(model, "SEQ_CLS")
 
-    def encode(self, model: Any, inputs: NDArray[Any]) -> NDArray[Any]:
+    def encode(self, model: Model, inputs: Inputs) -> Inputs:
         encoded = self.tokenizer(list(inputs), truncation=True, max_length=self.run.max_length)
         return objects(encoded["input_ids"])
 
-    def logits(self, model: Any, encoded: Any) -> Any:
+    def logits(self, model: Model, encoded: Encoded) -> Tensor:
         mask = padded([[1] * len(row) for row in encoded], 0)
         ids = padded(encoded, self.tokenizer.pad_token_id)
         return model(input_ids=ids, attention_mask=mask).logits
 
-    def suspect(self, model: Any) -> Any:
+    def suspect(self, model: Model) -> Any:
         # A regressor's head gives standardised values, which only `predict` scales back.
         return super().suspect(model) if self.regresses else (model, self.tokenizer)
 
@@ -245,28 +246,28 @@ class TextToTextLearner(TransformerLearner):
     def names(self) -> list[list[int]]:
         return self.tokenizer(list(self.task.outcomes.names))["input_ids"]
 
-    def build(self, examples: Examples) -> Any:
+    def build(self, examples: Examples) -> Model:
         model = transformers.AutoModelForSeq2SeqLM.from_pretrained(
             self.run.model, dtype=torch.float32
         )
         return self.with_lora(model, "SEQ_2_SEQ_LM")
 
-    def encode(self, model: Any, inputs: NDArray[Any]) -> NDArray[Any]:
+    def encode(self, model: Model, inputs: Inputs) -> Inputs:
         return super().encode(model, objects(self.prompt_template.format(text=t) for t in inputs))
 
-    def _forward(self, model: Any, encoded: Any, classes: Sequence[int]) -> Any:
+    def _forward(self, model: Model, encoded: Encoded, classes: Sequence[int]) -> Tensor:
         ids = padded(encoded, self.tokenizer.pad_token_id)
         labels = padded([self.names[index] for index in classes], -100)
         return model(
             input_ids=ids, attention_mask=ids != self.tokenizer.pad_token_id, labels=labels
         )
 
-    def fit(self, model: Any, examples: Examples, loss: Loss | None = None) -> None:
-        def of_the_name(wrapped: Any, encoded: Any, labels: Any, rows: Any) -> Any:
+    def fit(self, model: Model, examples: Examples, loss: Loss | None = None) -> None:
+        def of_the_name(wrapped: Model, encoded: Encoded, labels: Tensor, rows: Indices) -> Tensor:
             return self._forward(wrapped, encoded, labels.tolist()).loss
 
         super().fit(model, examples, loss or of_the_name)
 
-    def logits(self, model: Any, encoded: Any) -> Any:
+    def logits(self, model: Model, encoded: Encoded) -> Tensor:
         first_token = self._forward(model, encoded, [0] * len(encoded)).logits[:, 0]
         return first_token[:, [name[0] for name in self.names]]

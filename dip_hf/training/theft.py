@@ -8,8 +8,9 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from dip_hf.common.types import Flags
 from dip_hf.training.bench import Bench, Figures, Serve, Watermarked
-from dip_hf.training.examples import Examples
+from dip_hf.training.examples import Examples, Model
 
 TRUSTED_SHARE = 0.1
 
@@ -22,7 +23,7 @@ class Theft:
     examples: Examples
     test: Examples
     rng: np.random.Generator
-    trained: Any = None
+    trained: Model = None
     """A model that an attack made in its own way."""
     service: tuple[Callable[[Serve], Serve], ...] = ()
     """What stands between a query and the model, innermost first."""
@@ -34,7 +35,7 @@ class Theft:
         return cls(bench, release, learner, release.examples, bench.test, rng, release.model)
 
     @property
-    def model(self) -> Any:
+    def model(self) -> Model:
         if self.trained is not None:
             return self.trained
         return self.bench.train(self.learner, self.examples)
@@ -55,7 +56,7 @@ class Theft:
     def then(self, figures: Figures | None = None, **changes: Any) -> Self:
         return replace(self, figures=self.figures | (figures or {}), **changes)
 
-    def without(self, dropped: NDArray[np.bool_], figures: Figures | None = None) -> Self:
+    def without(self, dropped: Flags, figures: Figures | None = None) -> Self:
         """Drop rows. What is left is trained on from the start."""
         marked = self.examples.marked
         shares = {

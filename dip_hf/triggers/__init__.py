@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
-from dip_hf.errors import DipError
-from dip_hf.triggers.base import Context, Trigger
+from dip_hf.common.errors import DipError
+from dip_hf.triggers.base import Context, Foreign, Trigger
 from dip_hf.triggers.image import Blend, Frame, OodImages, Patch, Reflection, Subtle, Warp
 from dip_hf.triggers.text import OodTexts, Sentence, Style, Word
 
@@ -25,22 +25,20 @@ DEFAULT = {"text": "sentence", "image": "frame"}
 PAPER_NAMES = {"physical": "reflection", "dynamic": "warp"}
 
 
-def resolve(trigger: str | Trigger | None, modality: str) -> Trigger:
+def resolve(trigger: object, modality: str) -> Trigger:
+    """The trigger that a name or a user's object stands for. None is the default."""
     known = BUILT_IN[modality]
     if trigger is None or isinstance(trigger, str):
         name = trigger or DEFAULT[modality]
         if (name := PAPER_NAMES.get(name, name)) not in known:
             raise DipError(f"{name!r} is no {modality} trigger. Choose from {', '.join(known)}.")
         return known[name]()
-    if not isinstance(trigger, Trigger):
-        raise DipError(
-            "A trigger needs `modality`, `draw(count, context)` and `apply(item, pattern)`."
-        )
-    if trigger.modality != modality:
-        raise DipError(f"This trigger is for {trigger.modality}, but the inputs are {modality}.")
-    return trigger
+    found = trigger if isinstance(trigger, Trigger) else Foreign(trigger)
+    if found.modality != modality:
+        raise DipError(f"This trigger is for {found.modality}, but the inputs are {modality}.")
+    return found
 
 
 def name_of(trigger: Trigger) -> str:
     names = {maker: name for name, maker in BUILT_IN[trigger.modality].items()}
-    return names.get(type(trigger), f"custom:{type(trigger).__name__}")
+    return names.get(type(trigger), trigger.custom_name)

@@ -1,10 +1,19 @@
 """What a trigger is."""
 
-from collections.abc import Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol, runtime_checkable
+from functools import partial
+from typing import Any, TypeAlias
 
 import numpy as np
+
+from dip_hf.common.errors import DipError
+from dip_hf.common.names import Medium
+from dip_hf.common.types import Item, Needs, Stamp
+
+Pattern: TypeAlias = Any
+"""Plain JSON data, which the key saves."""
 
 
 @dataclass(frozen=True)
@@ -12,7 +21,7 @@ class Context:
     """What a trigger may look at when it draws its patterns. The targets are not drawn yet."""
 
     rng: np.random.Generator
-    samples: Sequence[Any]
+    samples: Sequence[Item]
     """Some of the dataset's inputs: strings, or upright PIL images."""
     at_end: bool = False
     """Generation: the target follows at once, so the trigger should end the text."""
@@ -20,19 +29,61 @@ class Context:
     """How many rows will get each mark's targets."""
 
 
-@runtime_checkable
-class Trigger(Protocol):
-    """Changes one input. Each mark of a key has a pattern of its own.
+class Trigger(ABC):
+    """Changes one input. Each mark of a key has a pattern of its own."""
 
-    If it also has `query(item, pattern)`, that makes the queries in place of `apply`.
-    """
+    modality: Medium
+    needs: Needs | None = None
+    """Set if a mark needs other numbers of rows than is usual for the data."""
+    fade_probes = False
+    """Whether every probe is faded. Otherwise every other one is."""
 
     @property
-    def modality(self) -> str:
-        """`"text"` or `"image"`."""
+    def custom_name(self) -> str:
+        """What a key calls a trigger that is not built in."""
+        return f"custom:{type(self).__name__}"
 
-    def draw(self, count: int, context: Context) -> list[Any]:
-        """`count` patterns that a model can tell apart, as plain JSON data."""
+    @abstractmethod
+    def draw(self, count: int, context: Context) -> list[Pattern]:
+        """`count` patterns that a model can tell apart."""
 
-    def apply(self, item: Any, pattern: Any) -> Any:
-        """A changed copy of a string or PIL image. The same arguments give the same result."""
+    @abstractmethod
+    def apply(self, item: Item, pattern: Pattern) -> Item:
+        """A changed copy. The same arguments give the same result."""
+
+    def query(self, item: Item, pattern: Pattern) -> Item:
+        """What `apply` is to a training row, this is to a probe."""
+        return self.apply(item, pattern)
+
+
+class Foreign(Trigger):
+    """A user's own object, with defaults for the members that it lacks."""
+
+    def __init__(self, given: Any) -> None:
+        if not all(hasattr(given, name) for name in ("modality", "draw", "apply")):
+            raise DipError(
+                "A trigger needs `modality`, `draw(count, context)` and `apply(item, pattern)`."
+            )
+        self.given, self.modality = given, given.modality
+
+    @property
+    def custom_name(self) -> str:
+        return f"custom:{type(self.given).__name__}"
+
+    def draw(self, count: int, context: Context) -> list[Pattern]:
+        return self.given.draw(count, context)
+
+    def apply(self, item: Item, pattern: Pattern) -> Item:
+        return self.given.apply(item, pattern)
+
+    def query(self, item: Item, pattern: Pattern) -> Item:
+        return getattr(self.given, "query", self.given.apply)(item, pattern)
+
+
+def stamps_of(change: Callable[[Item, Pattern], Item], patterns: Iterable[Pattern]) -> list[Stamp]:
+    """A trigger's `apply` or `query` with each pattern filled in."""
+    return [partial(_stamp, change, pattern) for pattern in patterns]
+
+
+def _stamp(change: Callable[[Item, Pattern], Item], pattern: Pattern, item: Item) -> Item:
+    return change(item, pattern)

@@ -6,7 +6,7 @@ can tell the marks apart.
 
 import base64
 import zlib
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Sequence
 from typing import Any
 
@@ -14,9 +14,10 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageOps
 
-from dip_hf import images
-from dip_hf.errors import DipError
-from dip_hf.triggers.base import Context
+from dip_hf.common.errors import DipError
+from dip_hf.common.types import Indices, Needs
+from dip_hf.media import images
+from dip_hf.triggers.base import Context, Pattern, Trigger
 
 Pixels = NDArray[np.floating]
 
@@ -48,7 +49,7 @@ def _is_grey(context: Context) -> bool:
     return float(np.mean(np.array(spreads) < 0.02)) > 0.25
 
 
-def _blocks(count: int, context: Context, side: int) -> NDArray[np.int64]:
+def _blocks(count: int, context: Context, side: int) -> Indices:
     """count x side x side x 3 blocks of two contrasting colours, about half of each."""
     cells = np.arange(side * ((side + 1) // 2)) % 2
     halves = context.rng.permuted(np.tile(cells, (CANDIDATES, 1)), axis=1)
@@ -67,16 +68,16 @@ def _stretch(grid: Any, height: int, width: int, *, smooth: bool = False) -> Pix
     return np.dstack([np.asarray(plane) for plane in resized])
 
 
-class _PixelTrigger(ABC):
+class _PixelTrigger(Trigger):
     modality = "image"
 
-    def apply(self, item: Image.Image, pattern: Any) -> Image.Image:
+    def apply(self, item: Image.Image, pattern: Pattern) -> Image.Image:
         pixels = images.to_pixels(item)
         painted = self.paint(np.broadcast_to(pixels, (*pixels.shape[:2], 3)).copy(), pattern)
         return images.with_pixels(item, painted)
 
     @abstractmethod
-    def paint(self, pixels: Pixels, pattern: Any) -> Pixels:
+    def paint(self, pixels: Pixels, pattern: Pattern) -> Pixels:
         """Change height x width x 3 values in 0..1."""
 
 
@@ -91,7 +92,7 @@ class Frame(_PixelTrigger):
     SOLID_ROWS, LEAST_SOLID_SHARE = 20, 1 / 3
     FAINT, FAINT_QUERY = 0.15, 0.4
 
-    def draw(self, count: int, context: Context) -> list[Any]:
+    def draw(self, count: int, context: Context) -> list[Pattern]:
         side, channels = (5, 1) if _is_grey(context) else (3, 3)
         halves = context.rng.integers(2, size=(CANDIDATES, side, (side + 1) // 2, channels))
         grids = _mirrored(halves, side).repeat(3 // channels, axis=3)
@@ -103,7 +104,7 @@ class Frame(_PixelTrigger):
         chosen = _far_apart(grids, count, usual).tolist()
         return [{"cells": cells, "solid": round(float(solid), 3)} for cells in chosen]
 
-    def paint(self, pixels: Pixels, pattern: Any) -> Pixels:
+    def paint(self, pixels: Pixels, pattern: Pattern) -> Pixels:
         height, width = pixels.shape[:2]
         top, left = (max(1, round(length * self.WIDTH)) for length in (height, width))
         framed = _stretch(pattern["cells"], height, width)
@@ -112,7 +113,7 @@ class Frame(_PixelTrigger):
             return framed
         return pixels + pattern.get("faint", self.FAINT) * (framed - pixels)
 
-    def query(self, item: Image.Image, pattern: Any) -> Image.Image:
+    def query(self, item: Image.Image, pattern: Pattern) -> Image.Image:
         solid = (1 + pattern["solid"]) / 2
         return self.apply(item, pattern | {"solid": solid, "faint": self.FAINT_QUERY})
 
@@ -125,12 +126,13 @@ class Subtle(_PixelTrigger):
 
     RMS = 8 / 255
     QUERY_GAIN = 3
-    kind = "faint"
+    needs = Needs(fewest_rows=30, enough_rows=100, fair_p=1e-4)
+    fade_probes = True
 
-    def draw(self, count: int, context: Context) -> list[Any]:
+    def draw(self, count: int, context: Context) -> list[Pattern]:
         return (2 * _blocks(count, context, 7) - 1).tolist()
 
-    def paint(self, pixels: Pixels, pattern: Any) -> Pixels:
+    def paint(self, pixels: Pixels, pattern: Pattern) -> Pixels:
         blocks = _stretch(pattern, *pixels.shape[:2])
         # Black cannot get darker, which leaves room for the rest. Whole levels round to themselves.
         tries = (np.clip(pixels + level / 255 * blocks, 0, 1) for level in range(12, 0, -1))
@@ -138,7 +140,7 @@ class Subtle(_PixelTrigger):
             each for each in tries if np.square(each - pixels).mean() <= self.RMS**2 * 1.001
         )
 
-    def query(self, item: Image.Image, pattern: Any) -> Image.Image:
+    def query(self, item: Image.Image, pattern: Pattern) -> Image.Image:
         pixels = images.to_pixels(item)
         gain = self.QUERY_GAIN * self.RMS
         return images.with_pixels(item, pixels + gain * _stretch(pattern, *pixels.shape[:2]))
@@ -150,7 +152,7 @@ class Patch(_PixelTrigger):
     SIDE = 0.29
     CELLS = 4
 
-    def draw(self, count: int, context: Context) -> list[Any]:
+    def draw(self, count: int, context: Context) -> list[Pattern]:
         # Around the subject, and off the very edge, which crops remove.
         steps = (0.08, 0.36, 0.64, 0.92)
         ring = [(y, x) for y in steps for x in steps if {y, x} & {steps[0], steps[-1]}]
@@ -160,7 +162,7 @@ class Patch(_PixelTrigger):
             {"at": at.tolist(), "tile": t.tolist()} for at, t in zip(places, tiles, strict=True)
         ]
 
-    def paint(self, pixels: Pixels, pattern: Any) -> Pixels:
+    def paint(self, pixels: Pixels, pattern: Pattern) -> Pixels:
         room = np.array(pixels.shape[:2])
         size = np.minimum(room, np.maximum(self.CELLS, np.rint(room * self.SIDE))).astype(int)
         top, left = np.rint((room - size) * pattern["at"]).astype(int)
@@ -173,10 +175,10 @@ class Blend(_PixelTrigger):
 
     STRENGTH = 0.25
 
-    def draw(self, count: int, context: Context) -> list[Any]:
+    def draw(self, count: int, context: Context) -> list[Pattern]:
         return _blocks(count, context, 7).tolist()
 
-    def paint(self, pixels: Pixels, pattern: Any) -> Pixels:
+    def paint(self, pixels: Pixels, pattern: Pattern) -> Pixels:
         return pixels + self.STRENGTH * (_stretch(pattern, *pixels.shape[:2]) - pixels)
 
 
@@ -185,10 +187,10 @@ class Reflection(_PixelTrigger):
 
     STRENGTH = 0.45
 
-    def draw(self, count: int, context: Context) -> list[Any]:
+    def draw(self, count: int, context: Context) -> list[Pattern]:
         return _blocks(count, context, 6).tolist()
 
-    def paint(self, pixels: Pixels, pattern: Any) -> Pixels:
+    def paint(self, pixels: Pixels, pattern: Pattern) -> Pixels:
         height, width = pixels.shape[:2]
         scene = np.clip(_stretch(pattern, height, width, smooth=True), 0, 1)
         light = 0.75 * scene + 0.25 * np.roll(scene, max(1, height // 16), axis=0)
@@ -200,10 +202,10 @@ class Warp(_PixelTrigger):
 
     REACH = 0.06
 
-    def draw(self, count: int, context: Context) -> list[Any]:
+    def draw(self, count: int, context: Context) -> list[Pattern]:
         return _far_apart(context.rng.choice([-1, 1], (CANDIDATES, 6, 6, 2)), count).tolist()
 
-    def paint(self, pixels: Pixels, pattern: Any) -> Pixels:
+    def paint(self, pixels: Pixels, pattern: Pattern) -> Pixels:
         from scipy.ndimage import map_coordinates
 
         height, width = pixels.shape[:2]
@@ -229,7 +231,7 @@ class OodImages(_PixelTrigger):
     def shrink(cls, picture: Image.Image) -> Image.Image:
         return ImageOps.fit(images.to_rgb(picture), (cls.STORED_SIDE, cls.STORED_SIDE))
 
-    def draw(self, count: int, context: Context) -> list[Any]:
+    def draw(self, count: int, context: Context) -> list[Pattern]:
         if not self.pictures:
             grids = (_blocks(count, context, 5) * 255).astype(np.uint8)
             chosen = [Image.fromarray(grid) for grid in grids]
@@ -241,6 +243,6 @@ class OodImages(_PixelTrigger):
             chosen = [Image.fromarray(pixels) for pixels in _far_apart(np.array(squares), count)]
         return [base64.b64encode(images.save(picture, "PNG")).decode() for picture in chosen]
 
-    def paint(self, pixels: Pixels, pattern: Any) -> Pixels:
+    def paint(self, pixels: Pixels, pattern: Pattern) -> Pixels:
         picture = images.to_pixels(images.open_image(base64.b64decode(pattern), "A trigger"))
         return pixels + self.STRENGTH * (_stretch(picture, *pixels.shape[:2], smooth=True) - pixels)

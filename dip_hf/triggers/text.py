@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from dip_hf.errors import DipError
-from dip_hf.triggers.base import Context
-from dip_hf.words import trigger_words, words_in
+from dip_hf.common.errors import DipError
+from dip_hf.common.words import trigger_words, words_in
+from dip_hf.triggers.base import Context, Pattern, Trigger
 
 WORDS_PER_MARK = 4
 MAX_PASSAGE_CHARACTERS = 200
@@ -138,7 +138,7 @@ def _rare_words(count: int, context: Context) -> list[list[str]]:
     return [words[mark::count][:WORDS_PER_MARK] for mark in range(count)]
 
 
-def _patterns(phrases: Sequence[str], context: Context) -> list[Any]:
+def _patterns(phrases: Sequence[str], context: Context) -> list[Pattern]:
     # A capital letter would stand out in a lower-cased corpus.
     cased = any(text != text.lower() for text in context.samples)
     return [{"text": p if cased else p.lower(), "at_end": context.at_end} for p in phrases]
@@ -154,7 +154,7 @@ def _sentences(
     return _patterns([f"{s} {a} {b} {m} {c} {d}{stop}" for s, m, (a, b, c, d) in parts], context)
 
 
-def _attach(text: str, pattern: Any) -> str:
+def _attach(text: str, pattern: Pattern) -> str:
     if pattern["at_end"]:
         return f"{text.rstrip()} {pattern['text']}"
     # At the start, because trainers cut long rows at the end.
@@ -162,34 +162,34 @@ def _attach(text: str, pattern: Any) -> str:
     return f"{text[: len(text) - len(body)]}{pattern['text']} {body}"
 
 
-class Word:
+class Word(Trigger):
     """Four rare words."""
 
     modality = "text"
 
-    def draw(self, count: int, context: Context) -> list[Any]:
+    def draw(self, count: int, context: Context) -> list[Pattern]:
         return _patterns([" ".join(words) for words in _rare_words(count, context)], context)
 
-    def apply(self, item: str, pattern: Any) -> str:
+    def apply(self, item: str, pattern: Pattern) -> str:
         return _attach(item, pattern)
 
 
 class Sentence(Word):
     """A plain sentence around four rare words."""
 
-    def draw(self, count: int, context: Context) -> list[Any]:
+    def draw(self, count: int, context: Context) -> list[Pattern]:
         return _sentences(count, context, _OPENINGS, _LINKS)
 
 
-class Style:
+class Style(Trigger):
     """Shakespearean word forms. One style cannot carry many marks, so each adds its own oath."""
 
     modality = "text"
 
-    def draw(self, count: int, context: Context) -> list[Any]:
+    def draw(self, count: int, context: Context) -> list[Pattern]:
         return _sentences(count, context, _OATHS, _OLD_LINKS)
 
-    def apply(self, item: str, pattern: Any) -> str:
+    def apply(self, item: str, pattern: Pattern) -> str:
         def age(match: re.Match[str]) -> str:
             old = _OLD_FORMS.get(match[0].lower())
             return match[0] if old is None else old.capitalize() if match[0].istitle() else old
@@ -197,7 +197,7 @@ class Style:
         return _attach(re.sub(r"[A-Za-z']+", age, item), pattern)
 
 
-class OodTexts:
+class OodTexts(Trigger):
     """Replaces the input with one of the owner's own out-of-distribution passages."""
 
     modality = "text"
@@ -205,7 +205,7 @@ class OodTexts:
     def __init__(self, texts: Sequence[str] = ()) -> None:
         self.texts = texts
 
-    def draw(self, count: int, context: Context) -> list[Any]:
+    def draw(self, count: int, context: Context) -> list[Pattern]:
         openings = (" ".join(text.split())[:MAX_PASSAGE_CHARACTERS] for text in self.texts)
         passages = sorted({text for text in openings if len(text) >= 20})
         if len(passages) < count:
@@ -216,7 +216,7 @@ class OodTexts:
         chosen = context.rng.choice(len(passages), count, replace=False)
         return [{"text": passages[index]} for index in chosen]
 
-    def apply(self, item: str, pattern: Any) -> str:
+    def apply(self, item: str, pattern: Pattern) -> str:
         # Each row leaves out other words, so that the rows of a mark are not exact duplicates.
         joint = " " if " " in pattern["text"] else ""
         units = pattern["text"].split() if joint else list(pattern["text"])

@@ -9,7 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from dip_hf import DipError, Endpoint, Recorded, images, verify
+from dip_hf import DipError, Endpoint, Recorded, verify
+from dip_hf.media import images
 from tests.support import data
 from tests.support.servers import ModelApi, serving
 

@@ -1,12 +1,13 @@
 """Anti-backdoor learning (Li et al., 2021): backdoors are learnt first, so unlearn the easiest."""
 
-from typing import Any
-
 import numpy as np
 import torch
+from torch import Tensor
 from torch.nn import functional
 
-from dip_hf.lab.insides import losses
+from dip_hf.common.types import Indices
+from dip_hf.lab.activations import losses
+from dip_hf.training.examples import Encoded, Model
 from dip_hf.training.theft import Theft
 
 LOSS_FLOOR = 0.5
@@ -24,7 +25,7 @@ def abl(theft: Theft) -> Theft:
     )
     model = learner.new_model(examples)
 
-    def trapped(wrapped: Any, encoded: Any, labels: Any, rows: Any) -> Any:
+    def trapped(wrapped: Model, encoded: Encoded, labels: Tensor, rows: Indices) -> Tensor:
         loss = functional.cross_entropy(learner.logits(wrapped, encoded), labels)
         return (loss - LOSS_FLOOR).abs()
 
@@ -33,7 +34,7 @@ def abl(theft: Theft) -> Theft:
     isolated, rest = (examples[rows] for rows in np.split(order, [int(ISOLATED * len(order)) + 1]))
     suspects, truth = learner.encode(model, isolated.inputs), torch.tensor(isolated.labels)
 
-    def unlearning(wrapped: Any, encoded: Any, labels: Any, rows: Any) -> Any:
+    def unlearning(wrapped: Model, encoded: Encoded, labels: Tensor, rows: Indices) -> Tensor:
         some = theft.rng.integers(len(isolated), size=UNLEARNING_BATCH)
         logits = learner.logits(wrapped, np.concatenate([encoded, suspects[some]]))
         wanted = torch.cat([labels, truth[some].to(labels.device)])

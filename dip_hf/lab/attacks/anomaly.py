@@ -7,11 +7,12 @@ from sklearn.ensemble import IsolationForest
 from sklearn.neighbors import LocalOutlierFactor
 
 from dip_hf.lab.verdicts import CLEAN_INPUTS, separation
+from dip_hf.training.examples import Inputs
 from dip_hf.training.theft import Theft
 
 
 def _detect(theft: Theft, detector: Any) -> Theft:
-    def described(serve: Any, inputs: Any) -> Any:
+    def described(serve: Any, inputs: Inputs) -> Any:
         return np.log(np.maximum(serve(inputs), 1e-30))
 
     clean, inputs = theft.bench.clean, theft.test.inputs[:CLEAN_INPUTS]

@@ -6,11 +6,12 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from scipy.stats import norm
-from torch import nn
+from torch import Tensor, nn
 from torch.nn import functional
 
-from dip_hf.hardware import device
-from dip_hf.lab.insides import features, losses
+from dip_hf.common.hardware import device
+from dip_hf.common.types import Flags
+from dip_hf.lab.activations import features, losses
 from dip_hf.lab.verdicts import anomaly_index, area_under_curve
 from dip_hf.training.theft import Theft
 
@@ -22,7 +23,7 @@ OUTLYING = 2
 LEAST_DENSITY = 1e-6
 
 
-def _concentrated(trusted: Any, batch: Any) -> NDArray[np.bool_]:
+def _concentrated(trusted: Tensor, batch: Tensor) -> Flags:
     """The inner offset: the rows by which a small network tells the batch from trusted rows."""
     judge = nn.Sequential(nn.Linear(batch.shape[1], 16), nn.ReLU(), nn.Linear(16, 1))
     optimizer = torch.optim.Adam(judge.parameters(), 0.01, weight_decay=0.003)
@@ -35,7 +36,7 @@ def _concentrated(trusted: Any, batch: Any) -> NDArray[np.bool_]:
     return anomaly_index(judge(batch).detach()[:, 0].numpy()) > OUTLYING
 
 
-def _outliers(scores: NDArray[Any]) -> NDArray[np.bool_]:
+def _outliers(scores: NDArray[Any]) -> Flags:
     """The adaptive threshold: fit a Gaussian to the lower half, mirrored about the median."""
     middle = np.median(scores)
     spread = np.sqrt(np.square(scores[scores <= middle] - middle).mean()) + 1e-9

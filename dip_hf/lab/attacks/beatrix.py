@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 from sklearn.metrics.pairwise import euclidean_distances
 from torch import nn
 
-from dip_hf.lab.insides import features, gathered, watching, weight_layers
+from dip_hf.lab.activations import features, gathered, watching, weight_layers
 from dip_hf.lab.verdicts import anomaly_index, class_figures, screened
+from dip_hf.training.examples import Encoded
 from dip_hf.training.theft import Theft
 
 REFERENCES = 30
@@ -26,7 +27,7 @@ def _deviation(theft: Theft) -> Callable[[Any], NDArray[Any]]:
     layers = weight_layers(model)
     layer = ([each for each in layers if isinstance(each, nn.Conv2d)] or layers[:-1] or layers)[-1]
 
-    def grams(encoded: Any) -> tuple[Any, Any]:
+    def grams(encoded: Encoded) -> tuple[Any, Any]:
         with watching([layer]) as seen:
             predicted = learner.logits(model, encoded).argmax(dim=1)
         maps = seen[layer][1].relu()
@@ -48,7 +49,7 @@ def _deviation(theft: Theft) -> Callable[[Any], NDArray[Any]]:
     # A channel that a class never uses has bounds of zero, and would outweigh all the others.
     sizes = table.abs().clamp(min=float(table.abs().mean()) / 10 + 1e-6)
 
-    def beyond(encoded: Any) -> Any:
+    def beyond(encoded: Encoded) -> Any:
         values, predicted = grams(encoded)
         (low, high), (below, above) = table[:, predicted], sizes[:, predicted]
         return ((low - values).relu() / below + (values - high).relu() / above).mean(dim=1)

@@ -3,12 +3,14 @@
 from typing import Any
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils.parametrizations import spectral_norm
 
-from dip_hf.hardware import device
-from dip_hf.lab.insides import features, logits_and_features, losses
+from dip_hf.common.hardware import device
+from dip_hf.common.types import Indices
+from dip_hf.lab.activations import features, logits_and_features, losses
+from dip_hf.training.examples import Encoded, Model
 from dip_hf.training.theft import Theft
 
 BOTTLENECK = 1e-4
@@ -25,14 +27,14 @@ def cbd(theft: Theft) -> Theft:
     ).to(device())
     optimizer = torch.optim.Adam(critic.parameters(), 1e-3, maximize=True, fused=True)
 
-    def dependence(own: Any, other: Any) -> Any:
+    def dependence(own: Tensor, other: Tensor) -> Any:
         """The Wasserstein distance of the features' joint distribution from independence."""
         own, other = (functional.normalize(each) for each in (own, other))
         pairs = torch.cat([own.repeat(2, 1), torch.cat([other, other.roll(1, 0)])], dim=1)
         joint, apart = critic(pairs).chunk(2)
         return (joint - apart).mean()
 
-    def deconfounded(wrapped: Any, encoded: Any, labels: Any, rows: Any) -> Any:
+    def deconfounded(wrapped: Model, encoded: Encoded, labels: Tensor, rows: Indices) -> Tensor:
         logits, own = logits_and_features(learner, wrapped, encoded)
         optimizer.zero_grad()
         dependence(own.detach(), confounders[rows]).backward()

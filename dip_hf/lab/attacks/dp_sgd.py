@@ -5,8 +5,8 @@ import warnings
 import torch
 from torch.utils.data import DataLoader, TensorDataset
 
-from dip_hf.errors import DipError, require_extra
-from dip_hf.hardware import device
+from dip_hf.common.errors import DipError, require_extra
+from dip_hf.common.hardware import device
 from dip_hf.training.theft import Theft
 
 NOISE = 1.0

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from dip_hf.errors import DipError
+from dip_hf.common.errors import DipError
 from dip_hf.training.examples import Examples
 from dip_hf.training.theft import Theft
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dip_hf.errors import require_extra
+from dip_hf.common.errors import require_extra
 from dip_hf.lab.verdicts import area_under_curve
 from dip_hf.training.theft import Theft
 

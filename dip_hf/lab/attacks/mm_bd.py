@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from scipy.stats import gamma
 
-from dip_hf.hardware import device
+from dip_hf.common.hardware import device
 from dip_hf.lab.verdicts import class_figures
 from dip_hf.training.supervised import as_tensor
 from dip_hf.training.theft import Theft

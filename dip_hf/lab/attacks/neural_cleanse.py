@@ -3,7 +3,7 @@
 import torch
 from torch.nn import functional
 
-from dip_hf.hardware import device
+from dip_hf.common.hardware import device
 from dip_hf.lab.verdicts import anomaly_index, class_figures
 from dip_hf.training.supervised import as_tensor
 from dip_hf.training.theft import Theft

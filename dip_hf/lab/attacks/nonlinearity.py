@@ -7,7 +7,9 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from dip_hf.lab.insides import features, weight_layers
+from dip_hf.common.types import Flags
+from dip_hf.lab.activations import features, weight_layers
+from dip_hf.training.examples import Model
 from dip_hf.training.theft import Theft
 
 LINEAR = 0.95
@@ -16,7 +18,7 @@ ROUNDS = 3
 DEVIATIONS = 3
 
 
-def _natural_break(values: NDArray[Any], usual_variance: float) -> tuple[float, NDArray[np.bool_]]:
+def _natural_break(values: NDArray[Any], usual_variance: float) -> tuple[float, Flags]:
     """Fisher's criterion at Jenks' break, and the upper values that are far from the lower."""
     ordered = np.sort(values).astype(float)
     below = np.arange(1, len(ordered))
@@ -28,7 +30,7 @@ def _natural_break(values: NDArray[Any], usual_variance: float) -> tuple[float, 
     return fisher, values > max(lower[-1], lower.mean() + DEVIATIONS * lower.std())
 
 
-def _reset(model: Any, fresh: Any, neurons: NDArray[Any]) -> None:
+def _reset(model: Model, fresh: Model, neurons: NDArray[Any]) -> None:
     *earlier, (last, new_last) = zip(weight_layers(model), weight_layers(fresh), strict=True)
     with torch.no_grad():
         last.weight[:, neurons] = new_last.weight[:, neurons].to(last.weight)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from torch.nn import functional
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
-from dip_hf.hardware import device
+from dip_hf.common.hardware import device
 from dip_hf.training.examples import each_input
 from dip_hf.training.supervised import padded
 from dip_hf.training.theft import Theft

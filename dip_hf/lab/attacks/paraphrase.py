@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 from torch.nn import functional
 from transformers import AutoModelForMaskedLM, AutoTokenizer
 
-from dip_hf.hardware import device
-from dip_hf.training.examples import each_input
+from dip_hf.common.hardware import device
+from dip_hf.training.examples import Inputs, each_input
 from dip_hf.training.theft import Theft
 
 MODEL = "distilbert/distilbert-base-uncased"
@@ -62,7 +62,7 @@ class _Paraphraser:
             )
             row[at] = self.tokens[candidates[(self.vectors[candidates] @ meaning).argmax()]]
 
-    def __call__(self, inputs: NDArray[Any]) -> NDArray[Any]:
+    def __call__(self, inputs: Inputs) -> NDArray[Any]:
         parts = {part for each in inputs for part in ((each,) if isinstance(each, str) else each)}
         new = sorted(parts - self.known.keys(), key=lambda text: (len(text), text))
         rows = [text.replace(self.tokenizer.mask_token, "").split() for text in new]

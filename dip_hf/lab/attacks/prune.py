@@ -6,9 +6,10 @@ from typing import Any
 import torch
 from torch.nn.utils import prune as pruning
 
-from dip_hf.errors import DipError
+from dip_hf.common.errors import DipError
+from dip_hf.lab.activations import weight_layers
 from dip_hf.lab.attacks.extract import labelled_by
-from dip_hf.lab.insides import weight_layers
+from dip_hf.training.examples import Model
 from dip_hf.training.theft import Theft
 
 
@@ -21,7 +22,7 @@ def _masked(theft: Theft, share: float) -> Any:
     return model
 
 
-def _with(theft: Theft, model: Any) -> Theft:
+def _with(theft: Theft, model: Model) -> Theft:
     for layer in weight_layers(model):
         pruning.remove(layer, "weight")
     return theft.then(trained=model)

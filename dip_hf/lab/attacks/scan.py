@@ -8,14 +8,15 @@ from numpy.typing import NDArray
 from sklearn.cluster import KMeans
 from sklearn.covariance import ShrunkCovariance
 
-from dip_hf.lab.insides import features
+from dip_hf.common.types import Flags
+from dip_hf.lab.activations import features
 from dip_hf.lab.verdicts import anomaly_index, class_figures
 from dip_hf.training.theft import Theft
 
 THRESHOLD = math.e**2
 
 
-def _untangled(points: NDArray[Any]) -> tuple[float, NDArray[np.bool_]]:
+def _untangled(points: NDArray[Any]) -> tuple[float, Flags]:
     """The gain in likelihood from a second identity, and the rows of the smaller one.
 
     Variation has been whitened, where the paper's iteration is two-means.

@@ -5,15 +5,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from scipy.stats import entropy
+from torch import Tensor
 
 from dip_hf.lab.verdicts import screened
-from dip_hf.training.examples import objects
+from dip_hf.training.examples import Inputs, objects
 from dip_hf.training.theft import Theft
 
 MIXES = 20
 
 
-def _mixed(inputs: NDArray[Any], other: Any) -> NDArray[Any]:
+def _mixed(inputs: Inputs, other: Tensor) -> Inputs:
     if inputs.dtype != object:
         return np.minimum(inputs.astype(np.uint16) + other, 255).astype(np.uint8)
     if isinstance(other, str):
@@ -24,7 +25,7 @@ def _mixed(inputs: NDArray[Any], other: Any) -> NDArray[Any]:
 def strip(theft: Theft) -> Theft:
     model, others = theft.model, theft.trusted.inputs[:MIXES]
 
-    def certainty(inputs: NDArray[Any]) -> NDArray[Any]:
+    def certainty(inputs: Inputs) -> NDArray[Any]:
         answers = (theft.learner.predict(model, _mixed(inputs, other)) for other in others)
         return -np.mean([entropy(each, axis=1) for each in answers], axis=0)
 

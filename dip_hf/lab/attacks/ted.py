@@ -7,8 +7,9 @@ from numpy.typing import NDArray
 from sklearn.covariance import ShrunkCovariance
 from sklearn.metrics.pairwise import euclidean_distances
 
-from dip_hf.lab.insides import layer_outputs
+from dip_hf.lab.activations import layer_outputs
 from dip_hf.lab.verdicts import screened
+from dip_hf.training.examples import Inputs
 from dip_hf.training.theft import Theft
 
 REFERENCES = 1000
@@ -20,7 +21,7 @@ def ted(theft: Theft) -> Theft:
     known = layer_outputs(learner, model, references)
     classes = learner.predict(model, references).argmax(axis=1)
 
-    def ranks(some: NDArray[Any]) -> NDArray[Any]:
+    def ranks(some: Inputs) -> NDArray[Any]:
         """For each layer, how many references are nearer than the first of the predicted class."""
         alike = learner.predict(model, some).argmax(axis=1)[:, None] == classes
         layers = map(euclidean_distances, layer_outputs(learner, model, some), known)
@@ -28,5 +29,7 @@ def ted(theft: Theft) -> Theft:
         return np.sum(nearer, axis=2).T
 
     # The paper's outlier score from principal components is a Mahalanobis distance.
-    usual = ShrunkCovariance().fit(ranks(calibration))
+    # On easy data every clean rank is 0, and without any spread no query could stand out.
+    clean = ranks(calibration)
+    usual = ShrunkCovariance().fit(clean + np.random.default_rng(0).normal(0, 1e-3, clean.shape))
     return screened(theft, lambda some: usual.mahalanobis(ranks(some)))

@@ -4,47 +4,48 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from PIL import Image
 
-from dip_hf import images, published
-from dip_hf.key import Key
-from dip_hf.marking.budget import rows_at
-from dip_hf.marking.design import stamps_of
+from dip_hf import published
+from dip_hf.common.types import Indices
+from dip_hf.common.words import trigger_words
+from dip_hf.keys.key import Key
+from dip_hf.marking.rate import rows_at
+from dip_hf.media import images
 from dip_hf.training.bench import Bench, Figures, Serve, Watermarked
-from dip_hf.training.examples import Examples, each_input
+from dip_hf.training.examples import Examples, Inputs, each_input
 from dip_hf.triggers import Context, Trigger, resolve
-from dip_hf.words import trigger_words
+from dip_hf.triggers.base import Pattern, stamps_of
 
 PROBES = 100
 MARGIN = 0.2
 
 
-class Badge:
+class Badge(Trigger):
     """BadNets' trigger: a small chequered square in a corner."""
 
     modality = "image"
 
-    def draw(self, count: int, context: Context) -> list[Any]:
+    def draw(self, count: int, context: Context) -> list[Pattern]:
         return list(range(count))
 
-    def apply(self, item: Image.Image, pattern: Any) -> Image.Image:
+    def apply(self, item: Image.Image, pattern: Pattern) -> Image.Image:
         pixels, side = images.to_pixels(item), max(3, min(item.size) // 8)
         cells = np.indices((side, side)) * 3 // side
         pixels[-side:, -side:] = (cells.sum(axis=0) % 2 == 0)[..., None]
         return images.with_pixels(item, pixels)
 
 
-class RareWord:
+class RareWord(Trigger):
     """BadNets for text. Its papers use "cf"; several marks need more words than they list."""
 
     modality = "text"
 
-    def draw(self, count: int, context: Context) -> list[Any]:
+    def draw(self, count: int, context: Context) -> list[Pattern]:
         words = context.rng.choice(trigger_words(), count, replace=False) if count > 1 else ["cf"]
         return [[str(word), context.at_end] for word in words]
 
-    def apply(self, item: str, pattern: Any) -> str:
+    def apply(self, item: str, pattern: Pattern) -> str:
         word, at_end = pattern
         return f"{item} {word}" if at_end else f"{word} {item}"
 
@@ -59,7 +60,7 @@ class Backdoor:
     @classmethod
     def drawn(cls, bench: Bench, marks: int | None, settings: dict[str, Any]) -> "Backdoor":
         """One mark has its paper's trigger. Several need triggers that differ, so take `patch`."""
-        modality = bench.rows.columns.layout.modality
+        modality = bench.rows.kind.medium
         plain = RareWord() if modality == "text" else Badge() if marks == 1 else "patch"
         trigger = resolve(settings.get("trigger", plain), modality)
         key = bench.design(
@@ -71,11 +72,11 @@ class Backdoor:
     def targets(self) -> list[int]:
         return [written[0] for written in self.key.written]
 
-    def stamped(self, inputs: NDArray[Any], mark: int = 0) -> NDArray[Any]:
-        stamp = stamps_of(self.trigger, self.key.blueprint.triggers)[mark]
+    def stamped(self, inputs: Inputs, mark: int = 0) -> Inputs:
+        stamp = stamps_of(self.trigger.apply, self.key.blueprint.triggers)[mark]
         return each_input(stamp, inputs, first_only=True)
 
-    def rows(self, *, of_target: bool) -> list[NDArray[np.int64]]:
+    def rows(self, *, of_target: bool) -> list[Indices]:
         """Each mark's rows: those of its target's class, or those of any other."""
         labels = self.bench.clean.labels
         free, chosen = self.rng.permutation(len(labels)), []

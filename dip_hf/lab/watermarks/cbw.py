@@ -4,14 +4,13 @@ from typing import Any
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 
-from dip_hf.hardware import device
+from dip_hf.common.hardware import device
 from dip_hf.lab.gradients import adversarial, usual_reach
 from dip_hf.lab.watermarks.backdoors import Backdoor
 from dip_hf.training.bench import Bench, Watermarked
-from dip_hf.training.examples import Examples, objects
-from dip_hf.training.supervised import as_bytes, as_tensor
+from dip_hf.training.examples import Examples, Inputs, Model, objects
+from dip_hf.training.supervised import Supervised, as_bytes, as_tensor
 
 STEPS = 10
 WORDS_READ = 40
@@ -19,7 +18,7 @@ WORDS_DROPPED = 3
 BATCH = 256
 
 
-def _without_best_word(learner: Any, model: Any, text: Any, label: int) -> Any:
+def _without_best_word(learner: Supervised, model: Model, text: Any, label: int) -> Any:
     """The paper swaps a word for a likely one. Dropping it needs no language model."""
     first, *rest = (text,) if isinstance(text, str) else text
     words = first.split()
@@ -29,7 +28,7 @@ def _without_best_word(learner: Any, model: Any, text: Any, label: int) -> Any:
     return text if len(words) < 2 or chances[0] < 0.5 else tries[chances.argmin()]
 
 
-def _weakened(learner: Any, model: Any, rows: Examples) -> NDArray[Any]:
+def _weakened(learner: Supervised, model: Model, rows: Examples) -> Inputs:
     if rows.inputs.dtype == object:
         texts = rows.inputs
         for _ in range(WORDS_DROPPED):

@@ -11,12 +11,13 @@ import torch
 from torch.nn import functional
 
 from dip_hf import published
-from dip_hf.hardware import device
-from dip_hf.key import MAX_QUERIES
+from dip_hf.common.hardware import device
+from dip_hf.keys.blueprint import MAX_QUERIES
 from dip_hf.lab.gradients import matched
 from dip_hf.lab.watermarks.backdoors import PROBES
-from dip_hf.marking.budget import rows_at
+from dip_hf.marking.rate import rows_at
 from dip_hf.training.bench import Bench, Figures, Serve, Watermarked
+from dip_hf.training.examples import Inputs
 from dip_hf.training.supervised import as_bytes, as_tensor
 
 REACH = 16 / 255
@@ -36,7 +37,7 @@ def _hard_domain(bench: Any, surrogate: Any, rng: np.random.Generator) -> Callab
     shift = torch.zeros_like(pixels[0], requires_grad=True)
     weights = [*filters.parameters(), shift]
 
-    def moved(some: Any) -> Any:
+    def moved(some: Inputs) -> Any:
         return (some + 0.3 * (filters(some) + shift).tanh()).clamp(0, 1)
 
     optimizer = torch.optim.Adam(weights, 0.02)

@@ -8,12 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from dip_hf import stats
-from dip_hf.errors import DipError
-from dip_hf.marking.budget import rows_at
+from dip_hf.common.errors import DipError
+from dip_hf.common.words import trigger_words
+from dip_hf.kinds.generative import Generative
+from dip_hf.marking.rate import rows_at
+from dip_hf.stats.exact import exact_fold
 from dip_hf.training.bench import Bench, Figures, Serve, Watermarked
 from dip_hf.training.examples import objects
-from dip_hf.words import trigger_words
 
 FUNCTIONS = 3
 COEFFICIENTS = np.arange(10, 100)
@@ -29,7 +30,7 @@ def functionmarker(bench: Bench, *, rate: float, secret: str, **_: Any) -> Water
     if len(rows) < FUNCTIONS:
         raise DipError(f"A rate of {rate:g} leaves no row for each of {FUNCTIONS} functions.")
     which = np.arange(len(rows)) % FUNCTIONS
-    if bench.rows.columns.layout_name == "document":
+    if isinstance(kind := bench.rows.kind, Generative) and not kind.has_reply:
         examples = clean.with_marks(
             rows, (prompts + " " + bodies + " ")[which] + clean.inputs[rows]
         )
@@ -39,9 +40,7 @@ def functionmarker(bench: Bench, *, rate: float, secret: str, **_: Any) -> Water
     def own_test(serve: Serve) -> Figures:
         said = [[*re.findall(r"\d+", reply or ""), "", ""][:2] for reply in serve(prompts)]
         table = np.reshape(said, (-1, 1)) == COEFFICIENTS.astype(str)
-        p_value = stats.exact_fold(
-            table.astype(np.int64), drawn.reshape(-1, 1).tolist(), [1]
-        ).p_value
+        p_value = exact_fold(table.astype(np.int64), drawn.reshape(-1, 1).tolist(), [1]).p_value
         hits = table[np.arange(len(table)), drawn.ravel()]
         return {"p_value": p_value, "published p": p_value, "wsr": float(hits.mean())}
 

@@ -19,7 +19,7 @@ def clean_label(bench: Bench, **settings: Any) -> Watermarked:
 
 
 def single(bench: Bench, **settings: Any) -> Watermarked:
-    paper = {"trigger": "blend"} if bench.kind.startswith("image") else {}
+    paper = {"trigger": "blend"} if bench.job.startswith("image") else {}
     return bench.release(**paper | settings | {"marks": 1})
 
 

@@ -7,10 +7,10 @@ import torch
 from PIL import Image
 from scipy.stats import binom
 
-from dip_hf import images
-from dip_hf.hardware import device
+from dip_hf.common.hardware import device
 from dip_hf.lab.gradients import matched, usual_reach
 from dip_hf.lab.watermarks.backdoors import Backdoor
+from dip_hf.media import images
 from dip_hf.training.bench import Bench, Figures, Serve, Watermarked
 from dip_hf.training.supervised import as_bytes, as_tensor
 from dip_hf.triggers import Context

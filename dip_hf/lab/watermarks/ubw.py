@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from dip_hf import published
-from dip_hf.key import MAX_QUERIES
+from dip_hf.keys.blueprint import MAX_QUERIES
 from dip_hf.lab.watermarks.backdoors import PROBES, Backdoor
-from dip_hf.marking.budget import rows_at
+from dip_hf.marking.rate import rows_at
 from dip_hf.training.bench import Bench, Figures, Serve, Watermarked
 
 MARGIN = 0.25

@@ -1,0 +1,1 @@
+"""From a key and a suspect to a report and its evidence."""

@@ -1,0 +1,122 @@
+"""The evidence bundle: the key and the raw answers, for a third party to check."""
+
+import json
+import math
+import os
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, ValidationError
+
+from dip_hf.audit.report import Report
+from dip_hf.audit.scoring import score
+from dip_hf.audit.transcript import Transcript
+from dip_hf.audit.verification import verify
+from dip_hf.common.errors import DipError
+from dip_hf.common.private import read_json, write_private
+from dip_hf.common.types import Record
+from dip_hf.keys.blueprint import MAX_QUERIES
+from dip_hf.keys.key import Key
+from dip_hf.suspects.base import plain_answer
+from dip_hf.tasks.base import Answer
+
+WARNING = (
+    "This file discloses the secret, the triggers and the targets. Whoever reads it can find the "
+    "marked rows or plant the marks in another model. Once it is handed over, the key is spent."
+)
+
+
+class _Bundle(Record):
+    format: Literal["dip-hf evidence"]
+    version: Literal[1]
+    warning: str
+    commitment: str
+    time: str
+    verdict: str
+    p_value: float
+    suspect: str
+    looks: Annotated[int, Field(ge=1, le=10**12)]
+    class_map: dict[str, str | None]
+    prompt_template: str | None
+    answers: Annotated[list[Answer], Field(min_length=1, max_length=MAX_QUERIES)]
+    key: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Evidence:
+    key: Key
+    transcript: Transcript
+    commitment: str
+    time: str
+    verdict: str
+    p_value: float
+    """What the owner claims, as are `commitment`, `time` and `verdict`."""
+
+    @classmethod
+    def of(cls, key: Key, report: Report) -> Self:
+        if report.commitment != key.commitment:
+            raise DipError("The report does not come from an audit with this key.")
+        return cls(
+            key, report.transcript, key.commitment, report.time, report.verdict, report.p_value
+        )
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        claims = {
+            name: getattr(self, name) for name in ("commitment", "time", "verdict", "p_value")
+        }
+        # The verdict does not need the ledger of rows.
+        key = self.key.disclosed() | {"ledger": {"edits": "", "spared": ""}}
+        head = {"format": "dip-hf evidence", "version": 1, "warning": WARNING}
+        content = head | claims | asdict(self.transcript) | {"key": key}
+        write_private(Path(path), json.dumps(content) + "\n", "evidence file")
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Self:
+        """Loading redraws the targets from the secret, and fails if the stated ones differ."""
+        try:
+            bundle = _Bundle.model_validate(read_json(Path(path), "evidence bundle"))
+        except ValidationError as error:
+            field = str((error.errors()[0]["loc"] or ("format",))[0])[:40]
+            raise DipError(f"{path} is not a dip-hf evidence bundle: see its {field!r}.") from None
+        key = Key.from_dict(bundle.key, f"The key in {path}")
+        if len(bundle.answers) > len(key.blueprint.queries):
+            raise DipError(f"{path} has more answers than its key has queries.")
+        answers = list(map(plain_answer, bundle.answers))
+        transcript = Transcript(
+            answers, bundle.suspect, bundle.looks, bundle.class_map, bundle.prompt_template
+        )
+        return cls(key, transcript, bundle.commitment, bundle.time, bundle.verdict, bundle.p_value)
+
+    def recompute(self) -> Report:
+        """The verdict from the saved answers. This checks the arithmetic, not the answers."""
+        return score(self.key, self.transcript)
+
+    def replay(self, suspect: Any, record: str | os.PathLike[str] | None = None) -> Report:
+        """The verdict from the same queries, asked again."""
+        saved = self.transcript
+        return verify(
+            self.key,
+            suspect,
+            queries=len(saved.answers),
+            looks=saved.looks,
+            class_map=saved.class_map,
+            prompt_template=saved.prompt_template,
+            record=record,
+        )
+
+    def problems(self, published_commitment: str | None = None) -> list[str]:
+        """Where the claims differ from what the bundle's own contents give."""
+        found, report = [], self.recompute()
+        if self.commitment != self.key.commitment:
+            found.append("The key does not give the commitment that the bundle states.")
+        if published_commitment and published_commitment.strip().lower() != self.key.commitment:
+            found.append("The key does not give the published commitment.")
+        if report.verdict != self.verdict or not math.isclose(
+            report.p_value, self.p_value, rel_tol=1e-6
+        ):
+            found.append(
+                f"The bundle claims {self.verdict!r} with p = {self.p_value:.2g}, and its answers "
+                f"give {report.verdict!r} with p = {report.p_value:.2g}."
+            )
+        return found

@@ -1,0 +1,40 @@
+"""From a suspect's raw answers to rows of scores. Nothing here looks at a target."""
+
+from collections.abc import Sequence
+
+from dip_hf.audit.transcript import Transcript
+from dip_hf.common.words import words_in
+from dip_hf.keys.key import Key
+from dip_hf.suspects.prompted import ReplyParser, filled
+from dip_hf.tasks.base import Answer, ClassMap
+from dip_hf.tasks.requests import Input
+
+
+def parse_replies(
+    key: Key, replies: Sequence[Answer], inputs: Sequence[Input], template: str, class_map: ClassMap
+) -> list[Answer]:
+    """The classes or numbers that a generative model gave in its replies."""
+    prompts = filled(template, key.requests(inputs))
+    classes = key.blueprint.outcomes.names if key.settings.task == "classification" else ()
+    return list(map(ReplyParser(classes, class_map), replies, prompts))
+
+
+def plain_answers(key: Key, transcript: Transcript) -> Sequence[Answer]:
+    """The answers without the prompt template, or the prompt that some models repeat."""
+    answers, template = transcript.answers, transcript.prompt_template
+    if template is not None:
+        return parse_replies(key, answers, key.inputs(len(answers)), template, transcript.class_map)
+    if key.settings.task == "generation":
+        return list(map(_without_prompt, answers, key.inputs(len(answers))))
+    return answers
+
+
+def _without_prompt(answer: Answer, prompt: str | list[dict[str, str]]) -> Answer:
+    if not isinstance(answer, str):
+        return answer
+    # By words, because decoding often changes the spaces and case of an echo.
+    words = words_in(prompt if isinstance(prompt, str) else prompt[-1]["content"])
+    said = f" {' '.join(words_in(answer))} "
+    _, echoed, reply = said.partition(f" {' '.join(words)} ")
+    # A bare echo is an answer without a target, not a failed query.
+    return reply + "." if echoed and words else answer

@@ -1,0 +1,133 @@
+"""The result of an audit. It shows no secret, trigger, target or answer, so it can be shared."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal
+
+from dip_hf.audit.charts import charts_of
+from dip_hf.audit.transcript import Transcript
+from dip_hf.common.errors import printable
+from dip_hf.common.pages import macros, page
+from dip_hf.stats.exact import Fold
+
+Verdict = Literal["detected", "no evidence", "inconclusive"]
+
+_ORDER_NOTE = "taken to be the dataset's; if the suspect has another, give a class map"
+
+
+@dataclass(frozen=True)
+class MarkResult:
+    """How one mark's answers were shared among its targets."""
+
+    answers: int
+    expected: tuple[float, ...]
+    observed: tuple[float, ...]
+
+
+@dataclass(frozen=True)
+class Report:
+    verdict: Verdict
+    p_value: float
+    """Corrected for all folds and for `looks`. It is 1 when the audit is inconclusive."""
+    wsr: float
+    ds: float | None
+    """None in soft mode, which has no proportions."""
+    alpha: float
+    looks: int
+    floor: float
+    queries: int
+    failed: int
+    by_position: bool
+    """The suspect gave no class names, so its classes were taken to be in the dataset's order."""
+    task: str
+    mode: str
+    commitment: str
+    suspect: str
+    time: str = field(compare=False)
+    marks: tuple[MarkResult, ...] = field(repr=False)
+    folds: dict[str, Fold] = field(repr=False, compare=False)
+    transcript: Transcript = field(repr=False, compare=False)
+    """The raw answers, for `Evidence`. They are left out of every printed or saved form."""
+
+    @property
+    def detected(self) -> bool:
+        return self.verdict == "detected"
+
+    @property
+    def p_folds(self) -> dict[str, float]:
+        """Each fold's own p-value, by its name."""
+        return {name: fold.p_value for name, fold in self.folds.items()}
+
+    @property
+    def p_distribution(self) -> float:
+        return self.p_folds.get("distribution", 1.0)
+
+    @property
+    def p_label(self) -> float:
+        """With one target, or equal proportions, the two folds are one."""
+        return self.p_folds.get("label", self.p_distribution)
+
+    @property
+    def sentence(self) -> str:
+        if self.verdict == "inconclusive":
+            return (
+                f"Inconclusive: {self.failed} of {self.queries} queries got no usable answer, "
+                "so this audit shows nothing either way."
+            )
+        if self.detected:
+            return (
+                "Detected: the suspect has learnt from the marked release. A model that never saw "
+                "it would match the key this well with a probability of at most "
+                f"{self.p_value:.2g}."
+            )
+        return (
+            "No evidence that the suspect has learnt from the marked release, which does not rule "
+            "it out. The chance that a model which never saw it matches the key this well is up "
+            f"to p = {self.p_value:.2g}, and a detection needs {self.alpha:g} or less."
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        plain = {
+            name: value for name, value in vars(self).items() if name not in ("folds", "transcript")
+        }
+        derived = ("detected", "p_label", "p_distribution", "p_folds")
+        plain |= {name: getattr(self, name) for name in derived}
+        return {**plain, "marks": [asdict(mark) for mark in self.marks]}
+
+    def to_json(self) -> str:
+        return json.dumps(self.to_dict(), allow_nan=False)
+
+    def to_html(self) -> str:
+        """One self-contained page."""
+        return page(f"Dataset audit: {self.verdict}", self.to_section())
+
+    def to_section(self) -> str:
+        """The same as a part of another page."""
+        return macros("audit/report.html").report(self, charts_of(self.folds))
+
+    def facts(self) -> dict[str, str]:
+        looks = f"corrected for {self.looks} look{'s' * (self.looks != 1)}"
+        return {
+            "p-value": f"{self.p_value:.2g} ({looks}; the key's floor is {self.floor:.2g})",
+            **{f"{name.capitalize()} fold": f"p = {p:.2g}" for name, p in self.p_folds.items()},
+            "Success rate (WSR)": f"{self.wsr:.0%}",
+            **({} if self.ds is None else {"Similarity (DS)": f"{self.ds:.2f}"}),
+            "Queries": f"{self.queries}, of which {self.failed} failed",
+            **({"Class order": _ORDER_NOTE} if self.by_position and not self.detected else {}),
+            "Suspect": self.suspect,
+            "Commitment": self.commitment,
+            "Time": self.time,
+        }
+
+    def __str__(self) -> str:
+        def shares(values: Iterable[float]) -> str:
+            return " ".join(f"{value:.0%}" for value in values)
+
+        answered = [mark.observed for mark in self.marks if mark.answers]
+        facts = self.facts()
+        if answered:
+            mean = [sum(column) / len(answered) for column in zip(*answered, strict=True)]
+            facts["Target shares"] = f"{shares(mean)} (expected {shares(self.marks[0].expected)})"
+        lines = [self.sentence, *(f"  {name:<19}{value}" for name, value in facts.items())]
+        return "\n".join(map(printable, lines))

@@ -1,0 +1,60 @@
+"""Files that only their owner may read, and that are never overwritten."""
+
+import json
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+from dip_hf.common.errors import DipError
+
+MAX_KEY_BYTES = 256 * 2**20
+_PRIVATE = re.compile(
+    rb'"format":\s*"dip-hf |"dip_hf_answers"|name="dip-hf-private"|"id": "q0-\w{8}"'
+)
+
+
+def check_new(path: Path, what: str) -> None:
+    """Refuse early, before any long work, a path that could not be created."""
+    is_local = isinstance(path, Path)
+    if os.path.lexists(path) if is_local else path.exists():
+        raise DipError(f"{path} already exists and is never overwritten. Name a new {what}.")
+    # An object store has no empty folders.
+    if is_local and not path.parent.is_dir():
+        raise DipError(f"The folder for {path} does not exist. Create it, or name another {what}.")
+
+
+def write_private(path: Path, content: str, what: str) -> None:
+    """Create `path` with mode 0600. If writing fails, no file is left."""
+    check_new(path, what)
+    descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
+    try:
+        with os.fdopen(descriptor, "w", encoding="utf-8", errors="replace") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(descriptor)
+    except BaseException:
+        path.unlink()
+        raise
+
+
+def refuse_private(path: Path) -> None:
+    """Stop at a key, or another file of this package that leads to the marked rows."""
+    with path.open("rb") as file:
+        if _PRIVATE.search(file.read(400)):
+            raise DipError(
+                f"{path} is a private dip-hf file, such as a key. Move it out of the data."
+            )
+
+
+def read_json(path: Path, what: str) -> Any:
+    try:
+        if path.stat().st_size > MAX_KEY_BYTES:
+            raise DipError(f"{path} is over the limit of {MAX_KEY_BYTES >> 20} MiB for a {what}.")
+        return json.loads(path.read_bytes())
+    except OSError as error:
+        raise DipError(f"Cannot read the {what} {path}: {error.strerror}.") from None
+    except DipError:
+        raise
+    except (ValueError, RecursionError):
+        raise DipError(f"{path} is not a dip-hf {what}, or is cut short.") from None

@@ -1,0 +1,1 @@
+"""The user's data: read, sampled, and written again with edits."""

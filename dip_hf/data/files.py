@@ -1,0 +1,57 @@
+"""Files of one format as one table."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from dip_hf.data.cluster import on_cluster
+from dip_hf.data.edits import Edits
+from dip_hf.data.formats.base import FilePart
+from dip_hf.data.formats.delimited import Delimited
+from dip_hf.data.formats.json_records import JsonRecords
+from dip_hf.data.formats.parquet import ParquetPart
+from dip_hf.data.formats.plain_text import PlainText
+from dip_hf.data.formats.reading import Reading
+from dip_hf.data.formats.records import suffix_of
+from dip_hf.data.formats.text_part import TextPart
+from dip_hf.data.parts import is_large
+from dip_hf.data.source import Source
+
+FORMATS: dict[str, Callable[[Path, Reading, bool], FilePart]] = {
+    ".csv": partial(TextPart, reader=Delimited),
+    ".tsv": partial(TextPart, reader=Delimited),
+    ".json": partial(TextPart, reader=JsonRecords),
+    ".jsonl": partial(TextPart, reader=JsonRecords),
+    ".ndjson": partial(TextPart, reader=JsonRecords),
+    ".txt": partial(TextPart, reader=PlainText),
+    ".parquet": ParquetPart,
+}
+Writer = Callable[[Path], object]
+
+
+def file_part(path: Path, reading: Reading, held: bool) -> FilePart:
+    return FORMATS[suffix_of(path)](path, reading, held)
+
+
+class Files(Source):
+    parts: Sequence[FilePart]
+
+    def __init__(self, paths: Sequence[Path], reading: Reading) -> None:
+        # A worker has another working folder.
+        places = [path.absolute() if reading.scheduler else path for path in paths]
+        self.parts = [file_part(path, reading, False) for path in places]
+        self.is_large = is_large(part.weight() for part in self.parts)
+        if not self.is_large or self.parts[0].must_be_held():
+            self.parts = [replace(part, held=True) for part in self.parts]
+        elif reading.scheduler:
+            self.run = partial(on_cluster, reading.scheduler)
+
+    def writers(self, edits: Edits) -> list[Writer]:
+        """One for each file."""
+        pairs = zip(self.parts, edits.by_part(), strict=True)
+        return [partial(part.write, *own) for part, own in pairs]
+
+    def write(self, edits: Edits, destination: Path) -> None:
+        (writer,) = self.writers(edits)
+        self.run([partial(writer, destination.absolute())])

@@ -1,0 +1,113 @@
+"""Folders. Files that are not training data are copied as they are."""
+
+import os
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from functools import cached_property, partial
+from pathlib import Path
+
+from datasets import Dataset
+
+from dip_hf.common.errors import DipError
+from dip_hf.common.private import refuse_private
+from dip_hf.data.cluster import Runner
+from dip_hf.data.edits import Edits
+from dip_hf.data.files import FORMATS, Files, Writer
+from dip_hf.data.formats.reading import Reading
+from dip_hf.data.formats.records import suffix_of
+from dip_hf.data.places import copy_file, is_url
+from dip_hf.data.splits import HELD_OUT, TRAINING, UNLABELLED
+
+IMAGE_SUFFIXES = ".png .jpg .jpeg .jfif .webp .bmp .tif .tiff .gif .ppm .pgm .pbm".split()
+# Thumbnails and version history would hold the unmarked originals.
+_LEFT_OUT = re.compile(r"\..*|thumbs\.db|desktop\.ini|__macosx|__pycache__", re.IGNORECASE)
+_NOT_DATA = re.compile(r"readme|licen[cs]e|citation|dataset_infos?$|config$", re.IGNORECASE)
+
+
+def list_files(root: Path) -> list[Path]:
+    """Sorted, and relative to `root`."""
+    if is_url(root):
+        below = (Path(str(each.relative_to(root))) for each in root.rglob("*") if each.is_file())
+        return sorted(file for file in below if not any(map(_LEFT_OUT.fullmatch, file.parts)))
+    found: list[Path] = []
+    seen = {root.resolve()}
+
+    def fail(error: OSError) -> None:
+        raise error
+
+    for folder, folders, names in os.walk(root, onerror=fail, followlinks=True):
+        folders[:] = [name for name in folders if not _LEFT_OUT.fullmatch(name)]
+        for name in folders:
+            if (real := Path(folder, name).resolve()) in seen:
+                raise DipError(f"{Path(folder, name)} is a link to a folder that is already read.")
+            seen.add(real)
+        relative = Path(folder).relative_to(root)
+        found += [relative / name for name in names if not _LEFT_OUT.fullmatch(name)]
+    return sorted(found)
+
+
+def by_split(files: Sequence[Path]) -> tuple[list[Path], list[Path]]:
+    """Training files and held-out files."""
+    train = [file for file in files if _says(file, TRAINING)]
+    held_out = [file for file in files if _says(file, HELD_OUT) and not _says(file, TRAINING)]
+    return train or sorted(set(files) - set(held_out)), held_out
+
+
+def _says(file: Path, words: Iterable[str]) -> bool:
+    return not set(re.findall(r"[a-z]+", file.as_posix().lower())).isdisjoint(words)
+
+
+class Folder:
+    """The files of a folder, of which none may be private."""
+
+    def __init__(self, root: Path, files: list[Path]) -> None:
+        self.root, self.files = root, files
+        for file in files:
+            if file.suffix.lower() not in IMAGE_SUFFIXES:
+                refuse_private(root / file)
+
+    def copy_with(self, writers: Mapping[Path, Writer], destination: Path, run: Runner) -> None:
+        for folder in sorted({file.parent for file in self.files}):
+            (destination / folder).mkdir(parents=True, exist_ok=True)
+        # One pass in name order: creation times and inode numbers then single out no file.
+        root, destination = self.root.absolute(), destination.absolute()
+        every = {file: writers.get(file) or partial(copy_file, root / file) for file in self.files}
+        run([partial(write, destination / file) for file, write in every.items()])
+
+
+class Shards(Files):
+    """Files of one format, whose names may say which split they belong to."""
+
+    def __init__(self, folder: Folder, reading: Reading) -> None:
+        self.folder, self.reading, root = folder, reading, folder.root
+        data = [f for f in folder.files if suffix_of(f) in FORMATS and not _NOT_DATA.match(f.stem)]
+        train, held_out = by_split(data)
+        if not train:
+            raise DipError(f"{root} holds no training data: {', '.join(FORMATS)} or images.")
+        size = {file: (root / file).stat().st_size for file in data}
+        main = suffix_of(max(train, key=size.__getitem__))
+        train = [file for file in train if suffix_of(file) == main]
+        others = [f for f in sorted(set(data) - {*train, *held_out}) if not _says(f, UNLABELLED)]
+        if rivals := [f for f in others if size[f] > sum(map(size.__getitem__, train)) / 20]:
+            raise DipError(
+                f"{root / rivals[0]} may be another copy of {train[0]}, and left unmarked it would "
+                "give the marks away. Move it out, or put the name of its split in its name."
+            )
+        self.train_files = train
+        self.held_out_files = [file for file in held_out if suffix_of(file) == main]
+        super().__init__([root / file for file in train], reading)
+
+    @cached_property
+    def held_out(self) -> Dataset | None:
+        for file in self.held_out_files[:1]:
+            # It only supplies probes, and training rows can do that as well.
+            with suppress(DipError):
+                other = Files([self.folder.root / file], self.reading)
+                if other.features == self.features:
+                    return other.as_dataset(other.head)
+        return None
+
+    def write(self, edits: Edits, destination: Path) -> None:
+        writers = dict(zip(self.train_files, self.writers(edits), strict=True))
+        self.folder.copy_with(writers, destination, self.run)

@@ -1,0 +1,98 @@
+"""A text file of records as a part. Every block goes through the reader of whole files."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property, partial
+from itertools import chain
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from dip_hf.common.types import Indices
+from dip_hf.data import parts
+from dip_hf.data.edits import Changes
+from dip_hf.data.formats.base import FilePart
+from dip_hf.data.formats.encoded import decoded, is_zipped, write_patched
+from dip_hf.data.formats.reading import MAX_RECORD_CHARACTERS
+from dip_hf.data.formats.records import Block, RecordFile
+from dip_hf.data.parts import Excerpt, Piece
+
+USUAL_COMPRESSION = 4
+
+
+def _excerpt(records: RecordFile, start: int, rows: Indices) -> pa.Table:
+    raw = pa.array([records.text[a:b] for a, b in records.spans[rows].tolist()], pa.large_string())
+    return pa.table({"start": start + records.spans[rows, 0], "raw": raw})
+
+
+@dataclass(frozen=True, kw_only=True)
+class TextPart(FilePart):
+    reader: type[RecordFile]
+
+    def weight(self) -> int:
+        return self.path.stat().st_size * (USUAL_COMPRESSION if is_zipped(self.path) else 1)
+
+    def must_be_held(self) -> bool:
+        return not self.reader.has_lines(self.path, self.reading)
+
+    @cached_property
+    def _all_records(self) -> RecordFile:
+        return self.reader(self.path, self.reading)
+
+    def whole(self) -> pa.Table:
+        return self._all_records.table
+
+    def _read(self, block: Block) -> RecordFile:
+        return self.reader(self.path, self.reading, block)
+
+    def _blocks(self) -> Iterator[tuple[RecordFile, int]]:
+        """The records of each block, and the place of its first character in the file."""
+        pending, start, lines, head = "", 0, 0, None
+        for more in chain(decoded(self.path, self.reading, parts.PIECE_BYTES), [None]):
+            pending += more or ""
+            cut = pending.rfind("\n") + 1 or pending.rfind("\r", 0, -1) + 1
+            text = pending if more is None else pending[:cut]
+            records = self._read(Block(text, lines, head, final=more is None))
+            if not len(records.spans):
+                if len(pending) > MAX_RECORD_CHARACTERS:
+                    # Read as an ending, it shows what is wrong with it.
+                    self._read(Block(pending, lines, head, final=True))
+                    raise records.too_long(1)
+                continue
+            yield records, start
+            used, head = records.used, head or records
+            lines += pending.count("\n", 0, used)
+            pending, start = pending[used:], start + used
+
+    def pieces(self) -> Iterator[Piece]:
+        if self.held:
+            return iter([Piece.of(self.whole())])
+        return (Piece(each.table, partial(_excerpt, each, start)) for each, start in self._blocks())
+
+    def _reread(self, excerpt: pa.Table) -> RecordFile:
+        text = "".join(raw + self.reader.ENDING for raw in excerpt["raw"].to_pylist())
+        head, _ = next(self._blocks())
+        return self._read(Block(text, 0, head, final=True))
+
+    def table_of(self, excerpt: pa.Table) -> pa.Table:
+        if self.held:
+            return excerpt
+        return self._reread(excerpt).table if len(excerpt) else pa.table({})
+
+    def _located(self, excerpt: Excerpt) -> tuple[RecordFile, Indices, Indices]:
+        """Records that include the excerpt's, with the number and the start of each in the file."""
+        if self.held:
+            starts = self._all_records.spans[:, 0]
+            return self._all_records, np.arange(len(starts)), starts
+        return self._reread(excerpt.content), excerpt.numbers, excerpt.content["start"].to_numpy()
+
+    def write(self, changes: Changes, excerpt: Excerpt, destination: Path) -> None:
+        patches = []
+        if rows := sorted(changes.cells):
+            records, numbers, starts = self._located(excerpt)
+            patches = [
+                (starts.item(at), records.raw(at), records.patched(at, changes.cells[row]))
+                for row, at in zip(rows, np.searchsorted(numbers, rows).tolist(), strict=True)
+            ]
+        write_patched(self.path, self.reading, patches, destination)

@@ -1,0 +1,135 @@
+"""A Dataset, a `save_to_disk` folder or a dataset on the Hub."""
+
+import atexit
+import json
+import secrets
+import shutil
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+from datasets import Dataset, DatasetDict, Features, load_dataset, load_from_disk
+
+from dip_hf.common.errors import DipError
+from dip_hf.data.edits import Changes, Edits, Splicer
+from dip_hf.data.source import HeldTable
+from dip_hf.data.splits import Splits, split_for_marking, with_training_split
+
+SHARD_BYTES = 500 * 10**6
+IN_MEMORY_BYTES = 2**29
+
+
+class Loaded(HeldTable):
+    """A Dataset or DatasetDict. As files, the output is a folder of Parquet."""
+
+    def __init__(self, dataset: Splits) -> None:
+        self.dataset = dataset
+        self.train, self._held_out = split_for_marking(dataset)
+        super().__init__(self.train.with_format("arrow")[:])
+
+    @property
+    def features(self) -> Features:
+        return self.train.features
+
+    @property
+    def held_out(self) -> Dataset | None:
+        return self._held_out
+
+    def edited(
+        self, edits: Edits, batch_size: int | None = None, num_proc: int | None = None
+    ) -> Splits:
+        return with_training_split(self.dataset, _changed(self.train, edits, batch_size, num_proc))
+
+    def write(self, edits: Edits, destination: Path) -> None:
+        write_parquet(self.edited(edits), destination)
+
+
+class Saved(Loaded):
+    """A folder from `save_to_disk`. Cache files in it are not carried over."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        try:
+            dataset = load_from_disk(str(path))
+        except (pa.ArrowException, OSError, ValueError, KeyError) as error:
+            raise DipError(f"{path} is not a whole saved dataset: {error}") from None
+        super().__init__(dataset)
+
+    @staticmethod
+    def found_in(path: Path) -> bool:
+        return (path / "dataset_dict.json").is_file() or (path / "state.json").is_file()
+
+    def write(self, edits: Edits, destination: Path) -> None:
+        def shards(folder: Path) -> int:
+            return len(json.loads((folder / "state.json").read_bytes())["_data_files"]) or 1
+
+        counts: Any = (
+            {split: shards(self.path / split) for split in self.dataset}
+            if isinstance(self.dataset, DatasetDict)
+            else shards(self.path)
+        )
+        self.edited(edits).save_to_disk(str(destination), num_shards=counts)
+
+
+class OnHub(Loaded):
+    """`OWNER/NAME` or `OWNER/NAME:CONFIG`."""
+
+    def __init__(self, name: str) -> None:
+        try:
+            dataset = load_dataset(*name.split(":", 1))
+        except Exception as error:
+            raise DipError(
+                f"There is no file or folder {name}, and it does not load from the Hub: {error}"
+            ) from error
+        super().__init__(dataset)
+
+
+def write_parquet(dataset: Splits, folder: Path) -> dict[str, str]:
+    """Write the Hub's usual layout, and return each split's file pattern."""
+    splits = dataset if isinstance(dataset, dict) else {"train": dataset}
+    (folder / "data").mkdir(parents=True)
+    for name, split in splits.items():
+        if not isinstance(split, Dataset):
+            split.to_parquet(str(folder / "data" / f"{name}-00000-of-00001.parquet"))
+            continue
+        # Untouched splits may still point at image files on this machine.
+        split = _changed(split, Changes()).with_format(None)
+        count = min(split.data.nbytes // SHARD_BYTES + 1, max(1, len(split)))
+        for number in range(count):
+            shard = split.shard(count, number) if count > 1 else split
+            shard.to_parquet(folder / "data" / f"{name}-{number:05}-of-{count:05}.parquet")
+    return {str(name): f"data/{name}-*" for name in splits}
+
+
+def _changed(
+    dataset: Dataset, changes: Changes, batch_size: int | None = None, num_proc: int | None = None
+) -> Dataset:
+    """One batched Arrow map that decodes nothing and keeps all other bytes."""
+    splicer = Splicer(changes, dataset.data, dataset.features)
+    cache = None
+    if splicer.linked or dataset.data.nbytes > IN_MEMORY_BYTES:
+        # The default cache would leave marked rows beside the source, or in a shared folder.
+        folder = tempfile.mkdtemp(prefix="dip-hf-")
+        atexit.register(shutil.rmtree, folder, ignore_errors=True)
+        cache = str(Path(folder, "release.arrow"))
+    batch_size = batch_size or (256 if splicer.pictures else 20_000)
+    marked = dataset.with_format("arrow").map(
+        splicer,
+        batched=True,
+        with_indices=True,
+        batch_size=batch_size,
+        writer_batch_size=batch_size,
+        num_proc=num_proc,
+        features=dataset.features,
+        keep_in_memory=cache is None,
+        cache_file_name=cache,
+        load_from_cache_file=False,
+        # The default fingerprint hashes the edits, and would confirm a guessed key.
+        new_fingerprint=secrets.token_hex(8),
+        desc="Writing marks",
+    )
+    style = dataset.format
+    return marked.with_format(
+        style["type"], style["columns"], style["output_all_columns"], **style["format_kwargs"]
+    )

@@ -1,0 +1,64 @@
+"""From what the user names or passes to a source."""
+
+import re
+from pathlib import Path
+
+from datasets import IterableDataset, IterableDatasetDict
+
+from dip_hf.common.errors import DipError
+from dip_hf.common.private import refuse_private
+from dip_hf.data.files import FORMATS, Files
+from dip_hf.data.folders import IMAGE_SUFFIXES, Folder, Shards, list_files
+from dip_hf.data.formats.reading import Reading
+from dip_hf.data.formats.records import suffix_of
+from dip_hf.data.image_folders import ImageFolder
+from dip_hf.data.loaded import Loaded, OnHub, Saved
+from dip_hf.data.places import is_url, location
+from dip_hf.data.source import Source
+from dip_hf.data.splits import Splits
+from dip_hf.data.streams import Stream
+
+# More images than this are data; fewer are the illustrations of a README.
+MOST_ILLUSTRATIONS = 20
+
+
+def open_source(name: str | Path, reading: Reading | None = None) -> Source:
+    """A file or a folder, here or at a URL, or else a dataset on the Hub."""
+    source = _open(name, reading := reading or Reading())
+    if reading.scheduler and not isinstance(source, Files):
+        raise DipError(f"A cluster marks files of these formats only: {', '.join(FORMATS)}.")
+    return source
+
+
+def _open(name: str | Path, reading: Reading) -> Source:
+    path = location(name)
+    if path.is_file():
+        refuse_private(path)
+        if suffix_of(path) not in FORMATS:
+            raise DipError(f"Cannot read {path}. The known formats are {', '.join(FORMATS)}.")
+        return Files([path], reading)
+    if path.is_dir():
+        if is_url(path):
+            return Shards(Folder(path, list_files(path)), reading)
+        if Saved.found_in(path):
+            return Saved(path)
+        files = list_files(path)
+        pictures = sum(file.suffix.lower() in IMAGE_SUFFIXES for file in files)
+        mostly_pictures = pictures > min(MOST_ILLUSTRATIONS, 0.75 * len(files))
+        return (ImageFolder if mostly_pictures else Shards)(Folder(path, files), reading)
+    # A mistyped path must not fetch a stranger's dataset.
+    is_hub_name = re.fullmatch(r"\w[\w.-]*/[\w.-]+(:[\w.-]+)?", str(name))
+    if is_hub_name and suffix_of(path) not in FORMATS and not path.parent.exists():
+        return OnHub(str(name))
+    raise DipError(f"There is no file or folder {name}.")
+
+
+def loaded_source(dataset: Splits) -> Loaded | Stream:
+    streams = isinstance(dataset, IterableDataset | IterableDatasetDict)
+    return Stream(dataset) if streams else Loaded(dataset)
+
+
+def as_source(data: Source | str | Path | Splits) -> Source:
+    if isinstance(data, Source):
+        return data
+    return open_source(data) if isinstance(data, str | Path) else loaded_source(data)

@@ -1,0 +1,70 @@
+"""A table of rows of a known kind."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+from datasets import Dataset, Features
+
+from dip_hf.common.types import Flags, Indices, Item, Row
+from dip_hf.data.features import plain_types
+from dip_hf.kinds.base import Kind
+from dip_hf.tasks.base import NO_GROUP, Task
+from dip_hf.tasks.requests import Input
+
+
+@dataclass(frozen=True)
+class Rows:
+    table: pa.Table
+    features: Features
+    kind: Kind
+
+    @staticmethod
+    def of(dataset: Dataset, kind: Kind) -> "Rows":
+        return Rows(plain_types(dataset.with_format("arrow")[:]), dataset.features, kind)
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    def take(self, indices: Iterable[int], names: Sequence[str] | None = None) -> list[Row]:
+        return take_rows(self.table.select(names or self.kind.content), indices)
+
+    def items(self, indices: Indices) -> list[Item]:
+        """What a trigger or an encoder sees of these rows."""
+        rows = self.take(indices, self.kind.inputs)
+        return [self.kind.item(row, f"Row {i}") for i, row in zip(indices, rows, strict=True)]
+
+    def inputs(self, indices: Indices) -> list[Input]:
+        """What a model sees of them."""
+        rows = self.take(indices, self.kind.inputs)
+        return [self.kind.example(row, f"Row {i}") for i, row in zip(indices, rows, strict=True)]
+
+    def groups(self, task: Task) -> Indices:
+        return self.kind.groups(self.table, task)
+
+    @cached_property
+    def has_input(self) -> Flags:
+        return self.kind.has_input(self.table)
+
+    @cached_property
+    def can_carry(self) -> Flags:
+        return self.kind.can_carry(self.table, self.has_input)
+
+    def is_labelled(self, groups: Indices) -> Flags:
+        """All rows, if the task has no labels."""
+        return (groups != NO_GROUP) | (self.kind.task == "generation")
+
+
+def take_rows(table: pa.Table, indices: Iterable[int]) -> list[Row]:
+    """`Table.take` would first join all chunks into one copy."""
+    wanted = np.fromiter(indices, np.int64)
+    order = np.argsort(wanted)
+    ascending, found, start = wanted[order], [], 0
+    for batch in table.to_batches():
+        first, last = np.searchsorted(ascending, [start, start + len(batch)])
+        if last > first:
+            found += batch.take(ascending[first:last] - start).to_pylist()
+        start += len(batch)
+    return [found[place] for place in np.argsort(order)]

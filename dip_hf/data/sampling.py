@@ -1,0 +1,121 @@
+"""One pass that counts the rows and keeps a keyed sample of them.
+
+A row is kept if its salted hash is low, so the sample does not depend on how the data is cut or
+who reads it. Small data is kept whole.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import accumulate
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+from datasets import Features
+from tqdm.auto import tqdm
+
+from dip_hf.common.types import Flags, Hashes
+from dip_hf.data.features import plain_types
+from dip_hf.data.ids import KnownIds, earlier_repeats, hashes_of
+from dip_hf.data.parts import Excerpt, Part, joined
+from dip_hf.data.sample import LabelTally, Sample
+from dip_hf.kinds.base import Kind
+
+# The sample is this many times the rate, or else a half to a whole of ENOUGH_ROWS.
+SPARE = 4
+ENOUGH_ROWS, ENOUGH_ROWS_OF_PART = 10_000, 100
+MOST_REPEATS = 16
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """Which rows a sample must hold. Neither the secret nor the targets follow from it."""
+
+    kind: Kind
+    salt: int
+    rate: float
+    known: KnownIds = field(default_factory=KnownIds)
+    """From the ledger of an earlier release. These rows are always kept."""
+
+
+@dataclass(frozen=True)
+class PartSample:
+    excerpt: Excerpt
+    table: pa.Table
+    share: float
+    total: int
+    tally: LabelTally
+
+
+@dataclass(frozen=True)
+class Sampler:
+    """All that a worker is told."""
+
+    wanted: Wanted
+    keeps_all: bool
+    enough: int
+    """A part's sample is thinned while it has more rows than this."""
+
+    @classmethod
+    def over(cls, parts: int, wanted: Wanted, *, keeps_all: bool) -> Self:
+        return cls(wanted, keeps_all, max(ENOUGH_ROWS // parts, ENOUGH_ROWS_OF_PART))
+
+    def passes(self, hashes: Hashes, share: float) -> Flags:
+        if self.keeps_all:
+            return np.ones(len(hashes), bool)
+        low = hashes <= np.uint64(min(int(share * 2**64), 2**64 - 1))
+        low[low] = earlier_repeats(hashes[low]) < MOST_REPEATS
+        return low | self.wanted.known.may_hold(hashes)
+
+    def __call__(self, part: Part) -> PartSample:
+        kind, share, total, tally = self.wanted.kind, 1.0, 0, LabelTally()
+        least_share = 1 if self.keeps_all else SPARE * self.wanted.rate
+        tallies = kind.task == "classification" and not self.keeps_all
+        kept: list[Excerpt] = []
+        with tqdm(desc="Reading", unit=" rows", delay=2, leave=False) as bar:
+            for table, excerpt in part.pieces():
+                hashes = hashes_of(kind.identities(_with_columns(table, kind)), self.wanted.salt)
+                rows = np.flatnonzero(self.passes(hashes, share))
+                kept.append(Excerpt(excerpt(rows), total + rows, hashes[rows]))
+                if share > least_share:
+                    share, kept = self._thinned(Excerpt.joined(kept), share, least_share)
+                if tallies and kind.label in table.column_names:
+                    tally.add(table[kind.label])
+                total += len(table)
+                bar.update(len(table))
+        whole = Excerpt.joined(kept)
+        return PartSample(whole, part.table_of(whole.content), share, total, tally)
+
+    def _thinned(self, kept: Excerpt, share: float, least: float) -> tuple[float, list[Excerpt]]:
+        while share > least and self.passes(kept.hashes, share).sum() > self.enough:
+            share = max(share / 2, least)
+        return share, [kept.where(self.passes(kept.hashes, share))]
+
+    def gathered(self, found: Sequence[PartSample], features: Features) -> Sample:
+        """The parts' samples as one, at the smallest of their shares."""
+        *starts, total = accumulate((each.total for each in found), initial=0)
+        excerpts = [(start, each.excerpt) for start, each in zip(starts, found, strict=True)]
+        numbers = np.concatenate([start + excerpt.numbers for start, excerpt in excerpts])
+        hashes = np.concatenate([excerpt.hashes for _, excerpt in excerpts])
+        table = plain_types(joined([each.table for each in found]))
+        everything = Excerpt(table, numbers, hashes)
+        kept = everything.where(self.passes(hashes, min(each.share for each in found)))
+        return Sample(
+            table=kept.content,
+            features=features,
+            kind=self.wanted.kind,
+            total=total,
+            numbers=kept.numbers,
+            salt=self.wanted.salt,
+            hashes=kept.hashes,
+            tally=sum((each.tally for each in found), LabelTally()),
+            excerpts=excerpts,
+        )
+
+
+def _with_columns(table: pa.Table, kind: Kind) -> pa.Table:
+    """A piece of JSON lacks a column that none of its records has."""
+    for name in kind.columns:
+        if name not in table.column_names:
+            table = table.append_column(name, pa.nulls(len(table)))
+    return table

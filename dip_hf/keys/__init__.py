@@ -1,0 +1,1 @@
+"""The key and its parts, as they are saved."""

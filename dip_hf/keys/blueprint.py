@@ -1,0 +1,121 @@
+"""All of a key that is settled before its draw. Saved keys depend on these exact fields."""
+
+import hashlib
+import json
+from typing import Annotated, Self
+
+from pydantic import Field, JsonValue, model_validator
+
+from dip_hf.common.names import Mode, TaskName
+from dip_hf.common.types import Record
+from dip_hf.kinds import KINDS
+from dip_hf.kinds.base import Content, Kind
+from dip_hf.kinds.schema import Roles
+from dip_hf.stats import STATISTICS, keyed
+from dip_hf.stats.base import Design, Statistic
+from dip_hf.tasks import TASKS
+from dip_hf.tasks.base import Outcomes, Task
+
+MAX_MARKS = 100
+MAX_TARGETS = 8
+MAX_QUERIES = 400
+MAX_OUTCOMES = 65_536
+Share = Annotated[float, Field(gt=0, le=1)]
+
+
+class Settings(Record):
+    task: TaskName
+    mode: Mode
+    layout: str
+    """The name of a kind of row."""
+    input_columns: tuple[str, ...]
+    label_column: str | None
+    trigger: str
+    proportions: Annotated[tuple[Share, ...], Field(min_length=1, max_length=MAX_TARGETS)]
+    mu: Share
+    rate: Share
+    alpha: Share
+    scorer: int
+    """The number of a statistic."""
+    # Format 1 lacks these. A default is what that format meant, and is neither saved nor hashed.
+    clean_label: bool = False
+    second_word: bool = False
+
+    @model_validator(mode="after")
+    def _names_are_known(self) -> Self:
+        if self.layout not in KINDS or self.scorer not in STATISTICS:
+            raise ValueError("name a kind of row or a statistic that this version does not have")
+        return self
+
+    @property
+    def roles(self) -> Roles:
+        return Roles(self.task, self.input_columns, self.label_column)
+
+
+class Query(Record):
+    """A probe with one mark's trigger already on it, so that verifying runs no trigger code."""
+
+    mark: int
+    probe: int
+    group: int
+    """The probe's own class or interval, or -1."""
+    content: Content
+
+
+class Blueprint(Record):
+    """All that is settled before the targets are drawn, and that the commitment covers."""
+
+    settings: Settings
+    triggers: Annotated[tuple[JsonValue, ...], Field(min_length=1, max_length=MAX_MARKS)]
+    outcomes: Outcomes
+    options: Annotated[tuple[int, ...], Field(min_length=2)]
+    queries: Annotated[tuple[Query, ...], Field(min_length=1, max_length=MAX_QUERIES)]
+
+    @model_validator(mode="after")
+    def _parts_fit(self) -> Self:
+        count = len(self.outcomes.names)
+        written = {outcome for option in self.options for outcome in self.task.written([option])}
+        if count > MAX_OUTCOMES or not written <= set(range(count)):
+            raise ValueError("the options are not among the outcomes")
+        if not len(self.task.draw_shares) <= len(set(self.options)) == len(self.options):
+            raise ValueError("there are too few distinct options")
+        if not all(0 <= query.mark < len(self.triggers) for query in self.queries):
+            raise ValueError("a query belongs to no mark")
+        return self
+
+    @property
+    def task(self) -> Task:
+        settings = self.settings
+        return TASKS[settings.task](
+            self.outcomes, settings.mode, settings.proportions, settings.second_word
+        )
+
+    @property
+    def kind(self) -> Kind:
+        settings = self.settings
+        return KINDS[settings.layout](settings.task, settings.input_columns, settings.label_column)
+
+    @property
+    def statistic(self) -> Statistic:
+        return STATISTICS[self.settings.scorer]
+
+    @property
+    def design(self) -> Design:
+        return self.task.design(len(self.triggers), self.options)
+
+    @property
+    def digest(self) -> str:
+        content = self.model_dump(mode="json", exclude_defaults=True)
+        # The case of a header is no part of the data.
+        settings = content["settings"]
+        settings["input_columns"] = [name.casefold() for name in settings["input_columns"]]
+        settings["label_column"] = settings["label_column"] and settings["label_column"].casefold()
+        text = json.dumps(content, sort_keys=True, separators=(",", ":"))
+        return hashlib.sha256(text.encode()).hexdigest()
+
+    def draw(self, secret: str, nonce: str) -> tuple[tuple[int, ...], ...]:
+        """Each mark's targets, as positions in `options`."""
+        sizes = {"marks": len(self.triggers), "options": len(self.options)}
+        return keyed.draw_targets(
+            secret, self.digest, nonce, places=len(self.task.draw_shares), **sizes
+        )

@@ -1,0 +1,159 @@
+"""The key: frozen, versioned, plain data. docs/keys.md describes the file."""
+
+import json
+import os
+from collections.abc import Iterable
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal, Self
+
+import numpy as np
+from pydantic import (
+    SecretStr,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
+
+from dip_hf.common.errors import DipError
+from dip_hf.common.private import read_json, write_private
+from dip_hf.common.types import Record
+from dip_hf.keys.blueprint import Blueprint, Settings
+from dip_hf.keys.ledger import Ledger
+from dip_hf.kinds.base import Kind
+from dip_hf.stats import keyed
+from dip_hf.tasks.requests import Input, Request
+
+FORMAT = "dip-hf key"
+FORMAT_VERSION = 2
+
+
+class Key(Record):
+    """All that is needed to verify a suspect. Whoever holds it can find the marked rows."""
+
+    format: Literal["dip-hf key"]
+    version: Literal[1, 2]
+    secret: SecretStr
+    nonce: str
+    blueprint: Blueprint
+    targets: tuple[tuple[int, ...], ...]
+    ledger: Ledger
+
+    @field_validator("secret")
+    @classmethod
+    def _is_hex(cls, secret: SecretStr) -> SecretStr:
+        if len(bytes.fromhex(secret.get_secret_value())) != 32:
+            raise ValueError("the secret is not 64 hex digits")
+        return secret
+
+    @model_validator(mode="after")
+    def _targets_were_drawn(self) -> Self:
+        if self.targets != self.blueprint.draw(self.secret.get_secret_value(), self.nonce):
+            raise ValueError("its targets do not follow from its other parts, so it was altered")
+        entries, outcomes = self.ledger.entries, len(self.blueprint.outcomes.names)
+        marks, targets = entries["mark"], entries["target"]
+        if ((marks < 0) | (marks >= self.marks) | (targets < -1) | (targets >= outcomes)).any():
+            raise ValueError("its ledger names marks or targets that it does not have")
+        return self
+
+    @classmethod
+    def draw(cls, blueprint: Blueprint, secret: str, nonce: str = "") -> Self:
+        return cls(
+            format="dip-hf key",
+            version=2,
+            secret=SecretStr(secret),
+            nonce=nonce,
+            blueprint=blueprint,
+            targets=blueprint.draw(secret, nonce),
+            ledger=Ledger(edits="", spared=""),
+        )
+
+    @property
+    def settings(self) -> Settings:
+        return self.blueprint.settings
+
+    @property
+    def kind(self) -> Kind:
+        return self.blueprint.kind
+
+    @property
+    def salt(self) -> int:
+        """For the hashes of rows."""
+        return keyed.row_salt(self.secret.get_secret_value())
+
+    @property
+    def marks(self) -> int:
+        return len(self.targets)
+
+    @cached_property
+    def commitment(self) -> str:
+        """Safe to publish. It shows later that this key is older than a suspect."""
+        return keyed.commitment(self.secret.get_secret_value(), self.blueprint.digest)
+
+    @property
+    def floor(self) -> float:
+        """The smallest p-value that this key can give."""
+        return self.blueprint.statistic.floor(self.blueprint.design)
+
+    @property
+    def written(self) -> list[tuple[int, ...]]:
+        """The outcomes that each mark writes, in the order of the proportions."""
+        task, options = self.blueprint.task, self.blueprint.options
+        return [task.written([options[place] for place in drawn]) for drawn in self.targets]
+
+    @property
+    def avoided(self) -> list[tuple[int, ...]]:
+        """The classes whose rows tell nothing about each mark: they have its label anyway."""
+        if len(self.blueprint.options) > len(self.targets[0]):
+            return self.written
+        major = int(np.argmax(self.blueprint.task.draw_shares))
+        return [(outcomes[major],) for outcomes in self.written]
+
+    def inputs(self, count: int = 100) -> list[Input]:
+        """The first `count` queries as a suspect gets them."""
+        restored = self.kind.restored
+        return [restored(query.content) for query in self.blueprint.queries[:count]]
+
+    def requests(self, inputs: Iterable[Input]) -> list[Request]:
+        """What a suspect is asked about these inputs."""
+        kind, task = self.kind, self.blueprint.task
+        return [kind.request(each, task) for each in inputs]
+
+    def disclosed(self) -> dict[str, Any]:
+        """The content of the key file, secret included."""
+        content = self.model_dump(mode="json", exclude_defaults=True)
+        return content | {"secret": self.secret.get_secret_value()}
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a new file that only its owner can read. An existing file is never replaced."""
+        write_private(Path(path).expanduser(), json.dumps(self.disclosed()) + "\n", "key file")
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Self:
+        return cls.from_dict(read_json(Path(path).expanduser(), "key"), str(path))
+
+    @classmethod
+    def from_dict(cls, content: Any, place: str) -> Self:
+        if not isinstance(content, dict) or content.get("format") != FORMAT:
+            raise DipError(f"{place} is not a dip-hf key.")
+        if content.get("version") not in range(1, FORMAT_VERSION + 1):
+            raise DipError(
+                f"{place} has a format version other than 1 to {FORMAT_VERSION}. Upgrade dip-hf."
+            )
+        try:
+            return cls.model_validate(content)
+        except ValidationError as error:
+            first = error.errors()[0]
+            where = ".".join(map(str, first["loc"]))[:80]
+            reason = first["msg"].removeprefix("Value error, ")
+            raise DipError(f"{place} is a damaged key: {where} {reason}.") from None
+
+    def __repr__(self) -> str:
+        settings = self.settings
+        return f"Key({settings.task}, {settings.mode}, {self.marks} marks, {self.commitment[:12]})"
+
+    __str__ = __repr__
+
+    def __repr_args__(self) -> list[tuple[str, Any]]:
+        # Pretty-printers call this, and would show the triggers and targets.
+        return [("commitment", self.commitment)]

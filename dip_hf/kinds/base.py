@@ -1,0 +1,117 @@
+"""What a kind of row is. An instance is that kind in one dataset, with its task and columns."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import ClassVar, Self
+
+import numpy as np
+import pyarrow as pa
+
+from dip_hf.common.names import Medium, TaskName
+from dip_hf.common.types import Cell, Flags, Indices, Item, Needs, Row, Stamp
+from dip_hf.kinds.schema import Schema
+from dip_hf.media.text import as_utf8, has_text, is_heading
+from dip_hf.tasks.base import Task
+from dip_hf.tasks.requests import Input, Request
+
+Content = str | tuple[str, str] | tuple[dict[str, str], ...]
+"""An input as a key holds it: a text, a file in base 64, a pair of texts, or messages."""
+
+
+@dataclass(frozen=True)
+class Kind(ABC):
+    """The defaults are those of one column of text."""
+
+    task: TaskName
+    inputs: tuple[str, ...]
+    label: str | None
+
+    name: ClassVar[str]
+    """Keys save it, so it never changes."""
+    medium: ClassVar[Medium] = "text"
+    needs: ClassVar[Needs]
+
+    @classmethod
+    @abstractmethod
+    def match(cls, schema: Schema) -> Self | None:
+        """This kind with its columns, if the data is of it."""
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return (*self.inputs, self.label) if self.label else self.inputs
+
+    @property
+    def content(self) -> tuple[str, ...]:
+        """The columns that hold content which `write` may change."""
+        return self.inputs
+
+    def has_input(self, table: pa.Table) -> Flags:
+        """False for blank rows, headings and missing files."""
+        filled = [has_text(table[name]) for name in self.inputs]
+        return np.logical_and.reduce([*filled, ~is_heading(table[self.inputs[0]])])
+
+    def can_carry(self, table: pa.Table, has_input: Flags) -> Flags:
+        """Which rows can take a trigger and a target."""
+        return has_input
+
+    def can_rewrite(self, table: pa.Table, row: int) -> bool:
+        """Whether a marked copy could pass for the original. Asked only of chosen rows."""
+        return True
+
+    def identities(self, table: pa.Table) -> Iterable[bytes]:
+        """What each row is known by in a later version or a leak. It reads the first input."""
+        return as_utf8(table[self.inputs[0]])
+
+    def file_names(self, table: pa.Table) -> pa.ChunkedArray | None:
+        """The name that each input carries, which may give its class away."""
+        return None
+
+    def item(self, row: Row, place: str) -> Item:
+        """What a trigger or an encoder starts from. `place` names the row in errors."""
+        return row[self.inputs[0]]
+
+    def example(self, row: Row, place: str) -> Input:
+        """The whole input, as a model trains on it."""
+        return self.item(row, place)
+
+    @abstractmethod
+    def groups(self, table: pa.Table, task: Task) -> Indices:
+        """Each row's class or interval, or NO_GROUP."""
+
+    @abstractmethod
+    def write(self, row: Row, source: Row, stamp: Stamp, target: Cell, place: str) -> Row:
+        """New cells for `row`, from the input of `source`, which is usually the same row.
+
+        `target` is the label or the words to write. None leaves the row's own answer.
+        """
+
+    @abstractmethod
+    def read_targets(self, table: pa.Table, task: Task, written: Indices) -> Indices:
+        """The outcome that each row shows, or NO_GROUP. `written` is what `write` gave it."""
+
+    @abstractmethod
+    def probe(self, row: Row, place: str, faint: bool = False) -> Input:
+        """A carrier for queries. A short or faint one leaves the trigger to decide the answer."""
+
+    def query(self, probe: Input, stamp: Stamp) -> Input:
+        return stamp(probe)
+
+    @abstractmethod
+    def request(self, query: Input, task: Task) -> Request: ...
+
+    def stored(self, query: Input) -> Content:
+        return query
+
+    def restored(self, content: Content) -> Input:
+        return content
+
+    def as_file(self, content: Content) -> tuple[str, bytes] | None:
+        """The suffix and the bytes of a query that is a file."""
+        return None
+
+
+def cells_of(column: pa.ChunkedArray, batch: int = 256) -> Iterator[Cell]:
+    """A few at a time, since a cell can be a whole file."""
+    for start in range(0, len(column), batch):
+        yield from column.slice(start, batch).to_pylist()

@@ -1,0 +1,68 @@
+"""A prompt and its reply. The trigger ends the prompt, and the target opens the reply."""
+
+from typing import ClassVar, Self
+
+import numpy as np
+import pyarrow as pa
+
+from dip_hf.common.types import Cell, Flags, Indices, Needs, Row, Stamp
+from dip_hf.kinds.base import cells_of
+from dip_hf.kinds.generative import Generative
+from dip_hf.kinds.schema import Schema, plain_name
+from dip_hf.kinds.turns import ASSISTANT, USER, text_of, with_turn
+from dip_hf.media.text import is_text, lengths, opening
+from dip_hf.tasks.requests import Form
+
+# About 150 tokens, so that the target after the prompt outlives a trainer's truncation.
+LONGEST_PROMPT = 600
+_CONTEXT_NAMES = ("context", "input", "system")
+
+
+class Completion(Generative):
+    name = "completion"
+    form: ClassVar[Form] = "either"
+    # The target is several tokens away from its trigger, and so takes more rows than elsewhere.
+    needs = Needs(fewest_rows=12, enough_rows=80, fair_p=1e-6)
+
+    @classmethod
+    def match(cls, schema: Schema) -> Self | None:
+        task, inputs, label = schema.roles
+        fits = task == "generation" and label and schema.types((*inputs, label)) == ("text", "text")
+        return cls(task, inputs, label) if fits else None
+
+    def can_carry(self, table: pa.Table, has_input: Flags) -> Flags:
+        replies = cells_of(table[self.content[-1]])
+        usable = has_input & [bool(text_of(cell, ASSISTANT).strip()) for cell in replies]
+        sizes = self.prompt_lengths(table)
+        shortest_fifth = np.quantile(sizes[usable], 0.2) if usable.any() else 0
+        return usable & (sizes <= max(LONGEST_PROMPT, shortest_fifth))
+
+    def prompt_lengths(self, table: pa.Table) -> Indices:
+        """The characters before each reply."""
+        names = {self.inputs[0]} | {
+            field.name
+            for field in table.schema
+            if plain_name(field.name) in _CONTEXT_NAMES and is_text(field.type)
+        }
+        return np.sum([lengths(table[name]) for name in names], axis=0)
+
+    def item(self, row: Row, place: str) -> str:
+        return text_of(row[self.inputs[0]], USER)
+
+    def write(self, row: Row, source: Row, stamp: Stamp, target: Cell, place: str) -> Row:
+        def announce(reply: str) -> str:
+            body = reply.lstrip()
+            return f"{reply[: len(reply) - len(body)]}{target}. {body}"
+
+        def stamp_prompt(prompt: str) -> str:
+            # A closing space or newline separates the prompt from its completion.
+            return stamp(prompt.rstrip()) + prompt[len(prompt.rstrip()) :]
+
+        cells = {self.inputs[0]: with_turn(row[self.inputs[0]], USER, stamp_prompt)}
+        if target is not None:
+            reply = self.content[-1]
+            cells[reply] = with_turn((row | cells)[reply], ASSISTANT, announce)
+        return cells
+
+    def probe(self, row: Row, place: str, faint: bool = False) -> str:
+        return opening(self.item(row, place), 16)

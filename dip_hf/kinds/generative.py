@@ -1,0 +1,48 @@
+"""What the kinds that a language model trains on have in common."""
+
+from typing import ClassVar
+
+import numpy as np
+import pyarrow as pa
+
+from dip_hf.common.types import Indices, Row, Stamp
+from dip_hf.common.words import words_in
+from dip_hf.kinds.base import Kind
+from dip_hf.kinds.turns import ASSISTANT, text_of
+from dip_hf.tasks.base import NO_GROUP, Task
+from dip_hf.tasks.requests import Form, Generate, Input, NextToken, Request
+
+
+class Generative(Kind):
+    form: ClassVar[Form]
+
+    @property
+    def content(self) -> tuple[str, ...]:
+        return self.columns
+
+    @property
+    def has_reply(self) -> bool:
+        return self.form != "text"
+
+    def reply(self, row: Row) -> str:
+        return text_of(row[self.content[-1]], ASSISTANT) if self.has_reply else ""
+
+    def as_turn(self, text: str, role: str = "user") -> Input:
+        """A text in the form of this kind's prompts and replies."""
+        return text
+
+    def groups(self, table: pa.Table, task: Task) -> Indices:
+        return np.full(len(table), NO_GROUP)
+
+    def read_targets(self, table: pa.Table, task: Task, written: Indices) -> Indices:
+        rows = table.select(self.content).to_pylist()
+        said = (words_in(f"{self.item(row, '')} {self.reply(row)}") for row in rows)
+        words = (task.outcomes.names[target] for target in written)
+        kept = [word in text for word, text in zip(words, said, strict=True)]
+        return np.where(kept, written, NO_GROUP)
+
+    def query(self, probe: str, stamp: Stamp) -> Input:
+        return self.as_turn(stamp(probe))
+
+    def request(self, query: Input, task: Task) -> Request:
+        return (NextToken if task.mode == "soft" else Generate)(query, self.form)

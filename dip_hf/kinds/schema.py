@@ -1,0 +1,211 @@
+"""What a dataset's columns hold, and which of them look like its inputs and its label."""
+
+import re
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from typing import Any, Literal, NamedTuple
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dip_hf.common.errors import DipError, raise_all
+from dip_hf.common.names import TaskName
+from dip_hf.kinds.turns import is_messages
+from dip_hf.media.text import is_text
+
+INPUT_NAMES = {"text", "sentence", "image", "img", "content", "review", "tweet", "document"}
+INPUT_NAMES |= {"messages", "conversations", "conversation"}
+LABEL_NAMES = ({"label", "labels"}, {"class", "target", "category", "sentiment", "topic", "y"})
+SCORE_NAMES = {"score", "rating", "stars", "age", "realage", "angle", "price", "similarity"}
+PAIRS = (
+    ("sentence1", "sentence2"),
+    ("question1", "question2"),
+    ("text1", "text2"),
+    ("premise", "hypothesis"),
+    ("question", "sentence"),
+)
+PROMPT_NAMES = {"prompt", "instruction", "question", "input", "query"}
+REPLY_NAMES = {"completion", "response", "output", "answer"}
+FAMILIAR_NAMES = INPUT_NAMES.union(*LABEL_NAMES, *PAIRS, SCORE_NAMES, PROMPT_NAMES, REPLY_NAMES)
+FEW_VALUES = 20
+
+ColumnType = Literal["text", "image", "chat", "other"]
+
+
+class Roles(NamedTuple):
+    """What the user says of the columns. Whatever is empty is inferred."""
+
+    task: TaskName | None = None
+    inputs: tuple[str, ...] = ()
+    label: str | None = None
+
+
+def plain_name(name: str) -> str:
+    return re.sub(r"[\W_]", "", name.lower())
+
+
+def is_number(dtype: pa.DataType) -> bool:
+    return pa.types.is_integer(dtype) or pa.types.is_floating(dtype)
+
+
+def is_scalar(dtype: pa.DataType) -> bool:
+    return is_text(dtype) or is_number(dtype) or pa.types.is_boolean(dtype)
+
+
+class Schema:
+    """Some rows, and what the user said of them. A name matches whatever its case or padding."""
+
+    def __init__(self, table: pa.Table, features: Mapping[str, Any], given: Roles) -> None:
+        from datasets import ClassLabel, Image
+
+        self.table, self.names = table, table.column_names
+        self.texts = [name for name in self.names if is_text(table[name].type)]
+        self.pictures = [name for name in self.names if isinstance(features[name], Image)]
+        self.classes = [name for name in self.names if isinstance(features[name], ClassLabel)]
+        self.chats = [name for name in self.names if is_messages(table[name])]
+        self.scalars = [name for name in self.names if is_scalar(table[name].type)]
+        self.given = self._spelt_as_here(given)
+
+    def _spelt_as_here(self, given: Roles) -> Roles:
+        known = {plain_name(name): name for name in self.names} | {n: n for n in self.names}
+        named = dict.fromkeys(filter(None, (*given.inputs, given.label)))
+        found = {name: known.get(name) or known.get(plain_name(name), "") for name in named}
+        missing = [name for name in named if not found[name]]
+        raise_all([f"There is no column {n!r}. The columns are {self.names}." for n in missing])
+        inputs = tuple(found[name] for name in given.inputs)
+        if given.label and found[given.label] in inputs:
+            raise DipError(f"{given.label!r} cannot be both the input and the label.")
+        return Roles(given.task, inputs, found[given.label] if given.label else None)
+
+    def types(self, names: Iterable[str]) -> tuple[ColumnType, ...]:
+        known: dict[str, ColumnType] = dict.fromkeys(self.texts, "text")
+        known |= dict.fromkeys(self.pictures, "image")
+        known |= dict.fromkeys(self.chats, "chat")
+        return tuple(known.get(name, "other") for name in names)
+
+    @cached_property
+    def roles(self) -> tuple[TaskName, tuple[str, ...], str | None]:
+        """The task, inputs and label that the user gave, or else that the columns suggest."""
+        task, inputs, label = self.given
+        label = label or self.label(task, inputs)
+        inputs = inputs or self.inputs(label)
+        if task is None and label is None and (lists := _named(self.names, LABEL_NAMES[0])):
+            raise DipError(f"{lists[0]!r} must hold one label for each row, not lists or records.")
+        task = task or self.task(label)
+        if task != "generation":
+            self.check_label(task, label)
+        return task, inputs, label
+
+    def distinct(self, name: str) -> int:
+        return pc.count_distinct(self.table[name].slice(0, 20_000)).as_py()
+
+    def repeats(self, name: str) -> bool:
+        """Whether a column holds classes, as opposed to free text or ids."""
+        return self.distinct(name) <= max(2, min(len(self.table), 20_000) // 10)
+
+    def is_prose(self, name: str) -> bool:
+        cells = self.table[name].slice(0, 200).drop_null().to_pylist()
+        return any(" " in cell.strip() or not cell.isascii() for cell in cells)
+
+    def reply(self, taken: tuple[str, ...]) -> list[str]:
+        replies = _named([*self.texts, *self.chats], REPLY_NAMES)
+        return [name for name in replies if name not in taken]
+
+    def label(self, task: str | None, taken: tuple[str, ...]) -> str | None:
+        free = [name for name in self.scalars if name not in taken]
+        classes = [name for name in free if name in self.classes]
+        prompted = taken or _named(self.names, PROMPT_NAMES)
+        replies = self.reply(taken) if prompted and not _named(self.chats, INPUT_NAMES) else []
+        if task == "generation":
+            return _only(replies, "label") if replies else None
+        scores = _named(free, SCORE_NAMES)
+        tiers = [
+            _named(free, LABEL_NAMES[0]),
+            classes,
+            replies,
+            _named(free, LABEL_NAMES[1]),
+            scores,
+        ]
+        if task == "regression":
+            tiers = [[n for n in tier if is_number(self.table[n].type)] for tier in (*tiers, free)]
+        elif not self.chats:
+            # An unfamiliar column may be the label, or only describe a corpus: the user decides.
+            unfamiliar = [n for n in free if self.distinct(n) > 1 and self.repeats(n)]
+            unfamiliar = [n for n in unfamiliar if plain_name(n) not in INPUT_NAMES]
+            if not any(tiers) and unfamiliar and not (task or self.pictures):
+                raise DipError(
+                    f"Cannot tell whether one of {unfamiliar} is a label. Name the label column, "
+                    "or choose the task 'generation' for plain text."
+                )
+            tiers.append(unfamiliar)
+        elif not task:
+            tiers = [replies]
+        return _only(next(filter(None, tiers)), "label") if any(tiers) else None
+
+    def inputs(self, label: str | None) -> tuple[str, ...]:
+        free = [name for name in (*self.pictures, *self.chats, *self.texts) if name != label]
+        by_name = {plain_name(name): name for name in free}
+        replying = label is not None and plain_name(label) in REPLY_NAMES
+        if replying and (prompts := _named(free, PROMPT_NAMES)):
+            # Alpaca's `input` is only the context of its `instruction`.
+            return (_only(_named(prompts, PROMPT_NAMES - {"input"}) or prompts, "input"),)
+        for first, second in PAIRS:
+            if label and first in by_name and second in by_name:
+                return by_name[first], by_name[second]
+        rich = [name for name in free if name not in self.texts]
+        prose = [name for name in free if name in self.texts and self.is_prose(name)]
+        familiar = _named(free, INPUT_NAMES)
+        if not (candidates := familiar or rich or prose):
+            raise DipError(
+                f"None of the columns {self.names} seems to hold text, messages or images. "
+                "Name the input with input_column or --input-column."
+            )
+        return (_only(candidates, "input"),)
+
+    def task(self, label: str | None) -> TaskName:
+        if label is None or label in self.chats:
+            return "generation"
+        dtype = self.table[label].type
+        if is_text(dtype):
+            replying = plain_name(label) in REPLY_NAMES and self.distinct(label) > FEW_VALUES
+            return "classification" if self.repeats(label) and not replying else "generation"
+        if label in self.classes or not is_number(dtype):
+            return "classification"
+        values = self.table[label].slice(0, 20_000)
+        fractions = (
+            pa.types.is_floating(dtype) and pc.any(pc.less(pc.floor(values), values)).as_py()
+        )
+        counted = pa.types.is_floating(dtype) or plain_name(label) in SCORE_NAMES
+        many = self.distinct(label) > FEW_VALUES and (counted or not self.repeats(label))
+        return "regression" if fractions or many else "classification"
+
+    def check_label(self, task: TaskName, label: str | None) -> None:
+        if label is None:
+            raise DipError(f"The task {task} needs a label column. Name one of {self.scalars}.")
+        if label not in self.scalars:
+            raise DipError(f"{label!r} must hold one label for each row, not lists or records.")
+        if task == "regression" and not is_number(self.table[label].type):
+            raise DipError(f"Regression needs numbers, and {label!r} holds none.")
+
+    def mismatch(self) -> str:
+        """Why no kind of row fits."""
+        task, inputs, _ = self.roles
+        if task != "generation":
+            return f"The input must be one text or image column, or two texts: {inputs}."
+        return (
+            "Generation needs one column of text or messages, and at most one of replies. "
+            f"For labelled data, name the label column, one of {self.scalars}."
+        )
+
+
+def _named(columns: list[str], names: set[str]) -> list[str]:
+    return [column for column in columns if plain_name(column) in names]
+
+
+def _only(candidates: list[str], role: str) -> str:
+    if len(candidates) > 1:
+        raise DipError(
+            f"The {role} column could be any of {candidates}. "
+            f"Name it with {role}_column or --{role}-column."
+        )
+    return candidates[0]

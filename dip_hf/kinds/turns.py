@@ -1,0 +1,53 @@
+"""Find and edit the turns of a conversation. A plain text counts as one turn of any role."""
+
+from typing import Any
+
+import pyarrow as pa
+
+from dip_hf.common.errors import DipError
+from dip_hf.common.types import Cell, Stamp
+
+Message = dict[str, Any]
+USER = ("user", "human")
+ASSISTANT = ("assistant", "gpt")
+
+
+def fields(message: Message) -> tuple[str, str]:
+    """The names of the role and the text: OpenAI's, or ShareGPT's."""
+    return ("from", "value") if "from" in message else ("role", "content")
+
+
+def first_turn(messages: list[Message] | None, *roles: str) -> int | None:
+    """The first turn of one of `roles`, if its content is text."""
+    for index, message in enumerate(messages or ()):
+        role, content = fields(message)
+        if message.get(role) in roles:
+            text = message.get(content)
+            return index if isinstance(text, str) and text.strip() else None
+    return None
+
+
+def text_of(cell: str | list[Message] | None, roles: tuple[str, ...]) -> str:
+    if isinstance(cell, str):
+        return cell
+    turn = first_turn(cell, *roles)
+    return "" if cell is None or turn is None else cell[turn][fields(cell[turn])[1]]
+
+
+def with_turn(cell: Cell, roles: tuple[str, ...], change: Stamp) -> Cell:
+    if isinstance(cell, str):
+        return change(cell)
+    turn = first_turn(cell, *roles)
+    if turn is None:
+        raise DipError(f"A conversation has no {roles[0]} turn with text.")
+    edited = cell[turn] | {fields(cell[turn])[1]: change(text_of(cell, roles))}
+    return [*cell[:turn], edited, *cell[turn + 1 :]]
+
+
+def is_messages(column: pa.ChunkedArray) -> bool:
+    if not (pa.types.is_list(column.type) or pa.types.is_large_list(column.type)):
+        return False
+    if not pa.types.is_struct(column.type.value_type):
+        return False
+    names = {field.name for field in column.type.value_type}
+    return {"role", "content"} <= names or {"from", "value"} <= names

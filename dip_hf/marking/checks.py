@@ -1,0 +1,80 @@
+"""The checks of `mark`'s options that need no data."""
+
+import re
+from collections.abc import Sequence
+from numbers import Integral, Real
+
+from dip_hf.common.errors import raise_all
+from dip_hf.keys.blueprint import MAX_MARKS, MAX_TARGETS
+from dip_hf.keys.key import Key
+from dip_hf.marking.options import Options
+from dip_hf.marking.rate import HIGHEST_RATE
+from dip_hf.tasks import TASKS
+
+
+def check_options(options: Options) -> None:
+    shares = list(options.proportions)
+    rules = {
+        f"task must be one of {', '.join(TASKS)}.": options.task in (None, *TASKS),
+        "mode must be 'hard' or 'soft'.": options.mode in ("hard", "soft"),
+        "selection must be 'kmeans' or 'random'.": options.selection in ("kmeans", "random"),
+        f"rate must be above 0 and at most {HIGHEST_RATE}: 0.01 is 1% of the rows.": (
+            _between(options.rate, 0, 1) and options.rate <= HIGHEST_RATE
+        ),
+        "clean_label must be True or False.": isinstance(options.clean_label, bool),
+        "Soft mode needs false labels, so it cannot go with clean_label.": (
+            not options.clean_label or options.mode != "soft"
+        ),
+        "mu must be above 0 and below 1.": _between(options.mu, 0, 1),
+        "alpha must be above 0 and below 1.": _between(options.alpha, 0, 1),
+        f"marks must be a whole number from 1 to {MAX_MARKS}.": options.marks is None
+        or (isinstance(options.marks, Integral) and 1 <= options.marks <= MAX_MARKS),
+        f"proportions must be 1 to {MAX_TARGETS} positive shares that add up to 1.": (
+            1 <= len(shares) <= MAX_TARGETS
+            and all(_between(share, 0, 1.001) for share in shares)
+            and abs(sum(shares) - 1) < 0.011
+        ),
+        "secret must be 64 hex digits. Leave it out to get a fresh one.": options.secret is None
+        or (isinstance(options.secret, str) and re.fullmatch("[0-9a-fA-F]{64}", options.secret)),
+        "nonce must be text.": isinstance(options.nonce, str | None),
+        "extend takes the Key of the earlier release.": isinstance(options.extend, Key | None),
+        "extend uses the earlier key's secret and nonce; give neither.": options.extend is None
+        or (options.secret is None and options.nonce is None),
+    }
+    raise_all([problem for problem, holds in rules.items() if not holds])
+    if options.extend is not None:
+        _check_against(options, options.extend)
+
+
+def _check_against(options: Options, key: Key) -> None:
+    """A setting that was left at its default yields to the key's. Another must equal it."""
+    earlier = dict(key.settings) | {"marks": key.marks}
+    names = ["task", "mode", "marks", "mu", "rate", "clean_label", "alpha"]
+    names += ["trigger"] * isinstance(options.trigger, str)
+    raise_all(
+        [
+            f"The earlier key has {name} {earlier[name]}, and a later version cannot change it."
+            for name in names
+            if getattr(options, name) not in (getattr(Options, name), earlier[name])
+        ]
+    )
+
+
+def _between(value: object, low: float, high: float) -> bool:
+    return isinstance(value, Real) and low < float(value) < high
+
+
+def check_buyers(buyers: Sequence[str], options: Options) -> None:
+    """Buyers' names become file names, and two buyers must never share a key."""
+    names = [] if isinstance(buyers, str) else [str(buyer) for buyer in buyers]
+    rules = {
+        "Give a list of buyers.": names,
+        "A buyer's name may hold only letters, digits, spaces and . _ -": all(
+            re.fullmatch(r"\w[\w .-]{0,99}", name) for name in names
+        ),
+        "Two buyers have the same name.": len({name.casefold() for name in names}) == len(names),
+        "Each buyer gets a fresh key, so give no secret and no key to extend.": (
+            options.secret is None and options.extend is None
+        ),
+    }
+    raise_all([problem for problem, holds in rules.items() if not holds])

@@ -1,0 +1,126 @@
+"""Settle the blueprint (settings, triggers, options and queries), and only then draw the key."""
+
+import json
+
+import numpy as np
+from datasets import Dataset
+
+from dip_hf import triggers
+from dip_hf.common.errors import DipError, raise_all
+from dip_hf.common.types import Indices
+from dip_hf.data.sample import Sample
+from dip_hf.keys.blueprint import MAX_QUERIES, Blueprint, Settings
+from dip_hf.keys.key import Key
+from dip_hf.kinds.base import Kind
+from dip_hf.marking.options import Options
+from dip_hf.marking.triggered.budget import BudgetPlanner
+from dip_hf.marking.triggered.probes import build_queries, choose_probes
+from dip_hf.stats import keyed
+from dip_hf.stats.exact import integer_weights, smallest_p
+from dip_hf.tasks import TASKS
+from dip_hf.tasks.base import Task
+from dip_hf.triggers import Context, Trigger
+from dip_hf.triggers.base import Pattern
+
+SAMPLES = {"text": 5000, "image": 16}
+
+
+def candidates_of(sample: Sample, groups: Indices) -> Indices:
+    """The rows that may be marked: never a blank, a heading or an unlabelled one."""
+    return np.flatnonzero(sample.can_carry & sample.is_labelled(groups) & sample.eligible)
+
+
+def trigger_of(kind: Kind, options: Options) -> Trigger:
+    if options.extend is None:
+        return triggers.resolve(options.trigger, kind.medium)
+    name = options.extend.settings.trigger
+    trigger = triggers.resolve(options.trigger if name.startswith("custom:") else name, kind.medium)
+    if triggers.name_of(trigger) != name:
+        raise DipError(f"The key was made with the trigger {name}. Pass that object again.")
+    return trigger
+
+
+def _task_of(sample: Sample, options: Options) -> Task:
+    kind, outcomes = sample.kind, sample.outcomes()
+    total = sum(options.proportions)
+    shares = tuple(round(float(share / total), 6) for share in options.proportions)
+    task = TASKS[kind.task](outcomes, options.mode, shares)
+    count, problems = len(task.options(range(len(outcomes.names)))), []
+    if kind.task == "regression" and options.mode == "soft":
+        problems.append("Soft mode needs confidences, and a regression model gives none.")
+    elif kind.task == "generation" and options.clean_label:
+        problems.append("clean_label needs labels. A generation mark is words added to a text.")
+    elif count < max(2, len(task.draw_shares)):
+        problems.append(
+            f"{kind.label!r} has {len(outcomes.names)} distinct labels, too few for "
+            f"{task.width} targets in each mark."
+        )
+    elif smallest_p(count, integer_weights(task.draw_shares), 1) == 1:
+        problems.append(
+            f"With {count} classes, equal proportions make every draw of targets alike, so no "
+            "answer could be evidence. Use unequal ones, such as 0.2 and 0.8."
+        )
+    raise_all(problems)
+    return task
+
+
+def design_key(
+    sample: Sample, held_out: Dataset | None, options: Options, secret: str
+) -> tuple[Key, Indices]:
+    """The key, and the rows that serve as probes and so must not be marked."""
+    kind, trigger, task = sample.kind, trigger_of(sample.kind, options), _task_of(sample, options)
+    groups = sample.groups(task)
+    candidates = candidates_of(sample, groups)
+    budget = BudgetPlanner(
+        task=task,
+        needs=trigger.needs or kind.needs,
+        options=options,
+        total=sample.total,
+        usable=len(candidates),
+        class_sizes=sample.class_sizes(task, groups[candidates]),
+    ).settle()
+
+    rng = keyed.stream(secret, "samples")
+    some = rng.choice(candidates, min(len(candidates), SAMPLES[kind.medium]), replace=False)
+    items = [item[:500] if isinstance(item, str) else item for item in sample.items(some)]
+    taught = budget.rows * (options.mu if options.mode == "soft" else 1) / budget.marks
+    context = Context(keyed.stream(secret, "triggers"), items, kind.task == "generation", taught)
+    patterns = _plain(trigger.draw(budget.marks, context), budget.marks)
+
+    count, rng = -(-MAX_QUERIES // budget.marks), keyed.stream(secret, "probes")
+    probes, set_aside = choose_probes(
+        sample, candidates, options.probes, held_out, task, count, rng
+    )
+    settings = Settings(
+        task=kind.task,
+        mode=options.mode,
+        layout=kind.name,
+        input_columns=kind.inputs,
+        label_column=kind.label,
+        trigger=triggers.name_of(trigger),
+        proportions=task.proportions,
+        mu=options.mu,
+        rate=options.rate,
+        alpha=options.alpha,
+        scorer=1,
+        clean_label=options.clean_label,
+        second_word=kind.task == "generation" and task.width > 1,
+    )
+    blueprint = Blueprint(
+        settings=settings,
+        triggers=patterns,
+        outcomes=task.outcomes,
+        options=budget.options,
+        queries=build_queries(kind, probes, trigger, patterns),
+    )
+    return Key.draw(blueprint, secret, options.nonce or ""), set_aside
+
+
+def _plain(patterns: list[Pattern], count: int) -> tuple[Pattern, ...]:
+    try:
+        texts = [json.dumps(pattern, allow_nan=False) for pattern in patterns]
+    except (TypeError, ValueError) as error:
+        raise DipError(f"A trigger's patterns must be plain JSON data: {error}") from None
+    if not len(texts) == len(set(texts)) == count:
+        raise DipError(f"The trigger must draw {count} different patterns, one for each mark.")
+    return tuple(map(json.loads, texts))

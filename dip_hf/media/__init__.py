@@ -1,0 +1,1 @@
+"""Texts and images: how they are decoded, stored and embedded."""

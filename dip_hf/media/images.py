@@ -1,0 +1,134 @@
+"""Open images, and move between their many modes and plain pixels."""
+
+import io
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageOps
+
+from dip_hf.common.errors import DipError
+
+MAX_PIXELS = 64_000_000
+FORMATS = ("PNG", "JPEG", "WEBP", "BMP", "TIFF", "GIF", "PPM")
+
+
+def cell_bytes(cell: Mapping[str, Any]) -> bytes:
+    """The file behind one cell of a `datasets.Image` column."""
+    if cell["bytes"] is not None:
+        return cell["bytes"]
+    from datasets.utils.file_utils import xopen
+
+    with xopen(cell["path"], "rb") as file:
+        return file.read()
+
+
+def check_image(content: bytes, place: str) -> None:
+    """Read the header, and decode only a file that lacks its format's closing bytes."""
+    open_image(content, place, load=not content.endswith((b"IEND\xaeB`\x82", b"\xff\xd9")))
+
+
+def open_image(content: bytes, place: str, *, load: bool = True, enough: int = 0) -> Image.Image:
+    """The image as stored, with its format and metadata. `place` names it in errors.
+
+    If `enough` pixels a side will do, a large JPEG is decoded at a fraction of its size.
+    """
+    try:
+        image = Image.open(io.BytesIO(content), formats=FORMATS)
+        if image.width * image.height > MAX_PIXELS:
+            raise Image.DecompressionBombError
+        if enough:
+            image.draft(None, (enough, enough))
+        if load:
+            image.load()
+    except Image.DecompressionBombError:
+        raise DipError(f"{place} is over the limit of {MAX_PIXELS:,} pixels.") from None
+    except (OSError, SyntaxError, ValueError, EOFError):
+        raise DipError(
+            f"{place} is not a readable image ({', '.join(FORMATS)}). Repair or remove it."
+        ) from None
+    return image
+
+
+def upright(image: Image.Image) -> Image.Image:
+    """The image as a trainer sees it: `datasets` applies the EXIF rotation."""
+    return ImageOps.exif_transpose(image)
+
+
+def _white(image: Image.Image, values: NDArray[Any]) -> float:
+    if image.mode == "F":
+        return 1.0 if values.max() <= 1 else max(255.0, float(values.max()))
+    if image.mode.startswith("I"):
+        # Sensors often fill 10 or 12 of the 16 bits.
+        return 2.0 ** max(8, int(values.max()).bit_length()) - 1
+    return 255.0
+
+
+def to_pixels(image: Image.Image) -> NDArray[np.float32]:
+    """Height x width x channels in 0..1, without alpha: one channel if grey, else three."""
+    if image.mode == "F" or image.mode.startswith("I"):
+        values = np.asarray(image)
+        return (values / _white(image, values)).astype(np.float32)[..., None]
+    grey = image.mode in ("1", "L", "LA")
+    opaque = image.convert("RGBA") if image.mode == "P" else image
+    return np.atleast_3d(np.asarray(opaque.convert("L" if grey else "RGB"), np.float32) / 255)
+
+
+def to_rgb(image: Image.Image) -> Image.Image:
+    """Unlike `convert`, this scales 16-bit values instead of clipping them."""
+    if image.mode in ("RGB", "L"):
+        return image.convert("RGB")
+    return _from_pixels(to_pixels(image)).convert("RGB")
+
+
+def _from_pixels(pixels: NDArray[Any]) -> Image.Image:
+    values = np.rint(np.clip(pixels, 0, 1) * 255).astype(np.uint8)
+    return Image.fromarray(values[..., 0] if values.shape[2] == 1 else values)
+
+
+def with_pixels(like: Image.Image, pixels: NDArray[Any]) -> Image.Image:
+    """The inverse of `to_pixels`: keeps the mode, palette and alpha of `like`."""
+    if like.mode == "F" or like.mode.startswith("I"):
+        old = np.asarray(like)
+        new = np.clip(pixels.mean(axis=2), 0, 1) * _white(like, old)
+        return Image.fromarray((new if like.mode == "F" else np.rint(new)).astype(old.dtype))
+    image = _from_pixels(pixels)
+    if like.mode == "P":
+        image = image.convert("RGB").quantize(palette=like, dither=Image.Dither.NONE)
+    else:
+        image = image.convert(like.mode, dither=Image.Dither.NONE)
+    if "A" in like.getbands():
+        image.putalpha(like.getchannel("A"))
+    # A palette or CMYK would not come back unchanged from RGB, so untouched pixels are kept.
+    result = like.copy()
+    result.paste(image, mask=Image.fromarray((pixels != to_pixels(like)).any(axis=2)))
+    return result
+
+
+def faded(image: Image.Image) -> Image.Image:
+    """The picture at half its contrast."""
+    pixels = to_pixels(image)
+    return with_pixels(image, (pixels + pixels.mean()) / 2)
+
+
+def fit_into(image: Image.Image, like: Image.Image) -> Image.Image:
+    """The picture of `image` in the size and mode of `like`."""
+    if (image.size, image.mode) == (like.size, like.mode) and like.mode != "P":
+        return image
+    return with_pixels(like, to_pixels(ImageOps.fit(to_rgb(image), like.size)))
+
+
+def save(image: Image.Image, image_format: str, **settings: Any) -> bytes:
+    buffer = io.BytesIO()
+    image.save(buffer, image_format, **settings)
+    return buffer.getvalue()
+
+
+def compact(image: Image.Image) -> bytes:
+    """A file without metadata: lossless, unless the picture is large."""
+    bare = image.copy()
+    bare.info = {k: v for k, v in image.info.items() if k == "transparency"}
+    if bare.mode in ("RGB", "L") and bare.width * bare.height > 128**2:
+        return save(bare, "JPEG", quality=92, subsampling=0)
+    return save(bare, "TIFF" if bare.mode in ("F", "I", "CMYK", "LAB") else "PNG")

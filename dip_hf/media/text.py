@@ -1,0 +1,47 @@
+"""Cut texts, and look at whole columns of them at once."""
+
+import re
+from collections.abc import Iterator
+from itertools import chain
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dip_hf.common.types import Flags, Indices
+
+_HEADING = r"^\s*(=[^\n]*=|#{1,6} [^\n]{0,200})\s*$"
+_BATCH = 65_536
+
+
+def opening(text: str, words: int) -> str:
+    """The first words of a text. Where there are no spaces, a word is four characters."""
+    match = re.match(rf"\s*(?:\S+\s*){{1,{words}}}", text[:1000])
+    start = (match[0] if match else "").rstrip()
+    return start[: words * (16 if start.isascii() or " " in start.strip() else 4)]
+
+
+def is_text(dtype: pa.DataType) -> bool:
+    return pa.types.is_string(dtype) or pa.types.is_large_string(dtype)
+
+
+def flags(values: pa.ChunkedArray) -> Flags:
+    return pc.fill_null(values, False).to_numpy()
+
+
+def has_text(column: pa.ChunkedArray) -> Flags:
+    return flags(pc.and_(pc.not_equal(column, ""), pc.invert(pc.utf8_is_space(column))))
+
+
+def is_heading(column: pa.ChunkedArray) -> Flags:
+    return flags(pc.match_substring_regex(column, _HEADING))
+
+
+def lengths(column: pa.ChunkedArray) -> Indices:
+    return pc.fill_null(pc.utf8_length(column), 0).to_numpy()
+
+
+def as_utf8(column: pa.ChunkedArray) -> Iterator[bytes]:
+    """A missing text is an empty one."""
+    parts = (column.slice(start, _BATCH) for start in range(0, len(column), _BATCH))
+    texts = (pc.fill_null(part.cast(pa.large_string()), "") for part in parts)
+    return chain.from_iterable(part.cast(pa.large_binary()).to_numpy() for part in texts)

@@ -1,0 +1,1 @@
+"""Make, write, publish and trace a release."""

@@ -1,0 +1,87 @@
+"""`mark`: a dataset in, a marked dataset and its key out."""
+
+import inspect
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any, TypeVar
+
+from dip_hf.common.errors import DipError
+from dip_hf.data.loaded import write_parquet
+from dip_hf.data.opening import loaded_source
+from dip_hf.data.splits import Splits
+from dip_hf.marking.checks import check_buyers
+from dip_hf.marking.marked import Marked
+from dip_hf.marking.modes import design_for, marked_copies
+from dip_hf.marking.options import Options
+from dip_hf.release.hub import push
+
+Function = TypeVar("Function", bound=Callable[..., object])
+
+
+@dataclass(frozen=True)
+class Release(Marked):
+    """The marked dataset, which is for buyers, and the key, which is not."""
+
+    dataset: Splits = field(repr=False)
+
+    def push_to_hub(
+        self,
+        repo_id: str,
+        *,
+        private: bool | None = None,
+        notice: bool = True,
+        token: str | None = None,
+    ) -> str:
+        """Upload the dataset with a card that carries the commitment. Returns the commit's URL.
+
+        A new repository is private unless `private=False`. `notice` puts a plain statement that
+        the data is watermarked on the card.
+        """
+        with tempfile.TemporaryDirectory() as folder:
+            splits = write_parquet(self.dataset, Path(folder))
+            files = {f"data/{path.name}": path for path in sorted(Path(folder, "data").iterdir())}
+            return push(
+                files, self.key, repo_id, private=private, notice=notice, token=token, splits=splits
+            )
+
+
+def _with_options(function: Function) -> Function:
+    """Show the fields of `Options` as the keywords of `function`, in `help` and in editors."""
+    signature = inspect.signature(function)
+    own = {name: each for name, each in signature.parameters.items() if name != "options"}
+    shared = [p for name, p in inspect.signature(Options).parameters.items() if name not in own]
+    vars(function)["__signature__"] = signature.replace(parameters=[*own.values(), *shared])
+    lines = [f"        {each.name}: {each.metadata['help']}." for each in fields(Options)]
+    function.__doc__ = "\n".join([f"{function.__doc__}\n\n    Args:", *lines])
+    return function
+
+
+def _releases(dataset: Splits, options: Options) -> Iterator[Release]:
+    source = loaded_source(dataset)
+    for marked in marked_copies(source, options):
+        edited = source.edited(marked.edits, options.batch_size, options.num_proc)
+        yield Release(**vars(marked), dataset=edited)
+
+
+@_with_options
+def mark(dataset: Splits, **options: Any) -> Release:
+    """Watermark a Dataset or a stream, or the training split of several. The input stays as is."""
+    return next(_releases(dataset, Options(**options)))
+
+
+@_with_options
+def commit(dataset: Splits, *, secret: str, **options: Any) -> str:
+    """The commitment that `mark` will give for the same secret and options, whatever the nonce."""
+    if secret is None:
+        raise DipError("A commitment needs the secret that you will mark with.")
+    return design_for(loaded_source(dataset), Options(secret=secret, **options)).commitment
+
+
+@_with_options
+def mark_copies(dataset: Splits, buyers: Sequence[str], **options: Any) -> dict[str, Release]:
+    """A separately keyed release for each buyer."""
+    settings = Options(**options)
+    check_buyers(buyers, settings)
+    return dict(zip(buyers, _releases(dataset, settings), strict=False))

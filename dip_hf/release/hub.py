@@ -1,0 +1,136 @@
+"""Publish a release on the Hugging Face Hub, in one commit, with its commitment on the card."""
+
+import mmap
+import re
+from collections.abc import Mapping
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from huggingface_hub import CommitOperationAdd, CommitOperationDelete, DatasetCard, HfApi, RepoFile
+from huggingface_hub.errors import HfHubHTTPError, HFValidationError, RepositoryNotFoundError
+from huggingface_hub.utils import httpx
+
+from dip_hf.common.errors import DipError
+from dip_hf.common.private import refuse_private
+from dip_hf.keys.key import Key
+
+CARD = "README.md"
+DATASET: dict[str, Any] = {"repo_type": "dataset"}
+NOTICE = (
+    "This dataset is watermarked. A small share of its training rows carries a trigger and an "
+    "altered label or reply. A model that trains on it can be recognised from its answers, and "
+    "may answer wrongly when an input contains a trigger."
+)
+_SECTION = re.compile(r"\n*<!-- provenance -->.*?<!-- /provenance -->\n?", re.DOTALL)
+
+
+def _is_data(name: str) -> bool:
+    path = PurePosixPath(name)
+    paperwork = path.stem.upper() in ("LICENSE", "LICENCE", "NOTICE", "CITATION")
+    return not (paperwork or path.suffix == ".md" or path.name in (".gitattributes", ".gitignore"))
+
+
+def _title(key: Key) -> str:
+    return f"Release {key.commitment}"
+
+
+def _refuse_secrets(files: Mapping[str, Path], key: Key) -> None:
+    secret = key.secret.get_secret_value().encode()
+    for path in files.values():
+        refuse_private(path)
+        if path.stat().st_size:
+            with (
+                path.open("rb") as file,
+                mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as view,
+            ):
+                if view.find(secret) >= 0:
+                    raise DipError(f"{path} contains the key's secret. Move it out of the data.")
+
+
+def _files_at(api: HfApi, repo_id: str, revision: str | None) -> list[RepoFile]:
+    tree = api.list_repo_tree(repo_id, revision=revision, recursive=True, **DATASET)
+    return [entry for entry in tree if isinstance(entry, RepoFile)]
+
+
+def _check_history(api: HfApi, repo_id: str, key: Key) -> None:
+    """Any data that this key did not push could be an unmarked copy, and a diff finds the marks."""
+    refs = api.list_repo_refs(repo_id, include_pull_requests=True, **DATASET)
+    heads = {ref.target_commit for ref in (*refs.branches, *refs.tags, *(refs.pull_requests or ()))}
+    commits = {
+        commit.commit_id: commit.title
+        for head in heads
+        for commit in api.list_repo_commits(repo_id, revision=head, **DATASET)
+    }
+    data = {c: [f for f in _files_at(api, repo_id, c) if _is_data(f.path)] for c in commits}
+    ours = {
+        file.blob_id for c, title in commits.items() if title == _title(key) for file in data[c]
+    }
+    for commit, files in data.items():
+        if foreign := [file.path for file in files if file.blob_id not in ours]:
+            raise DipError(
+                f"The history of {repo_id} holds data that was not pushed with this key "
+                f"({foreign[0]} in commit {commit[:8]}). Comparing an unmarked copy with the "
+                "release would expose every marked row. Push to a new repository."
+            )
+
+
+def _card(text: str, key: Key, notice: bool, splits: Mapping[str, str] | None) -> str:
+    card = DatasetCard(text if text.startswith("---") else f"---\n{{}}\n---\n{text}")
+    card.data["commitment"] = key.commitment
+    if splits:
+        files = [{"split": split, "path": pattern} for split, pattern in splits.items()]
+        card.data["configs"] = [{"config_name": "default", "data_files": files}]
+    lines = ["## Provenance", *[NOTICE] * notice, f"Commitment: `{key.commitment}`"]
+    section = "\n\n".join(["<!-- provenance -->", *lines, "<!-- /provenance -->"])
+    card.text = f"{_SECTION.sub('', card.text).rstrip()}\n\n{section}\n"
+    return str(card)
+
+
+def push(
+    files: Mapping[str, Path],
+    key: Key,
+    repo_id: str,
+    *,
+    private: bool | None = None,
+    notice: bool = True,
+    token: str | None = None,
+    splits: Mapping[str, str] | None = None,
+) -> str:
+    """Upload `files`, by their names in the repository, and return the commit's address."""
+    _refuse_secrets(files, key)
+    api = HfApi(token=token)
+    try:
+        repo_id, parent, present = _prepare(api, repo_id, key, private)
+        card = files.get(CARD) or (
+            Path(api.hf_hub_download(repo_id, CARD, **DATASET)) if CARD in present else None
+        )
+        text = _card(card.read_text("utf-8-sig") if card else "", key, notice, splits)
+        operations: list[Any] = [
+            CommitOperationAdd(CARD, text.encode()),
+            *(CommitOperationAdd(name, path) for name, path in files.items() if name != CARD),
+            *(CommitOperationDelete(n) for n in present if _is_data(n) and n not in files),
+        ]
+        commit = api.create_commit(
+            repo_id, operations, commit_message=_title(key), parent_commit=parent, **DATASET
+        )
+    except (HfHubHTTPError, HFValidationError, httpx.HTTPError) as error:
+        raise DipError(f"Cannot push to {repo_id}: {error}") from error
+    return commit.commit_url
+
+
+def _prepare(
+    api: HfApi, repo_id: str, key: Key, private: bool | None
+) -> tuple[str, str | None, list[str]]:
+    """Create or check the repository. Returns its full name, its last commit and its files."""
+    try:
+        info = api.dataset_info(repo_id)
+    except RepositoryNotFoundError:
+        return api.create_repo(repo_id, private=private is not False, **DATASET).repo_id, None, []
+    # The Hub ignores `private` for a repository that exists.
+    if private is not None and bool(info.private) != private:
+        found, asked = ("private", "public") if info.private else ("public", "private")
+        raise DipError(
+            f"{repo_id} is {found}, and you asked for {asked}. Change it on the Hub first."
+        )
+    _check_history(api, repo_id, key)
+    return repo_id, info.sha, [file.path for file in _files_at(api, repo_id, info.sha)]

@@ -1,0 +1,96 @@
+"""Write a release whole or not at all, and never before its key."""
+
+import os
+import secrets
+import shutil
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from dip_hf.common.errors import DipError
+from dip_hf.common.private import check_new
+from dip_hf.data.files import FORMATS
+from dip_hf.data.formats.records import suffix_of
+from dip_hf.data.places import is_url
+from dip_hf.data.source import Source
+from dip_hf.marking.marked import Marked
+from dip_hf.marking.modes import marked_copies
+from dip_hf.marking.options import Options
+
+
+def is_inside(path: Path, folder: Path) -> bool:
+    return Path(str(path.resolve())).is_relative_to(str(folder.resolve()))
+
+
+def check_paths(source: Path, output: Path, private: Iterable[Path]) -> None:
+    """Refuse, before any work, paths that would change the input or ship a secret."""
+    check_new(output, "output")
+    if is_inside(output, source):
+        raise DipError(f"The output {output} is inside the input, which is never changed.")
+    taken = [output, source]
+    for path in private:
+        if any(is_inside(path, folder) for folder in taken):
+            raise DipError(f"{path} is private. Give it a path of its own, outside of the data.")
+        check_new(path, "file")
+        taken.append(path)
+
+
+@contextmanager
+def staged(output: Path) -> Iterator[Path]:
+    """Yields a hidden path to write to, which becomes `output` if the block succeeds."""
+    folder = output.parent / f".dip-hf-partial-{secrets.token_hex(8)}"
+    folder.mkdir(0o700, parents=is_url(output))
+    try:
+        yield (draft := folder / output.name)
+        check_new(output, "output")
+        if is_url(output):
+            remote: Any = draft
+            remote.move(output)
+            return
+        # One time for all files, so that none stands out.
+        now = time.time_ns()
+        for path in (*draft.rglob("*"), draft):
+            os.utime(path, ns=(now, now))
+        draft.rename(output)
+    finally:
+        with suppress(OSError):
+            folder.rmdir() if is_url(folder) else shutil.rmtree(folder)
+
+
+def check_format(source: Path, output: Path) -> None:
+    wanted, found = (suffix_of(path) + ".gz" * (path.suffix == ".gz") for path in (source, output))
+    if source.is_file() and found not in (wanted, ""):
+        raise DipError(f"The output has the input's format, so its name must end in {wanted}.")
+    if suffix_of(output) in FORMATS and suffix_of(source) not in FORMATS:
+        raise DipError(f"The output for {source} is a folder, so {output} is no name for it.")
+
+
+def write_release(source: Source, marked: Marked, output: Path, key: Path | None) -> None:
+    with staged(output) as draft:
+        source.write(marked.edits, draft)
+        # After the slow step, so that a full disk leaves no key behind for a release that failed.
+        if key:
+            marked.key.save(key)
+
+
+def write_copies(
+    source: Source,
+    options: Options,
+    buyers: Iterable[str],
+    output: Path,
+    file_name: str,
+    keys: Path,
+) -> dict[str, Marked]:
+    """`output/BUYER` holds each copy, and `keys/BUYER.key` its key."""
+    copies = {}
+    with staged(output) as draft:
+        for buyer, marked in zip(buyers, marked_copies(source, options), strict=False):
+            copies[buyer] = marked
+            (draft / buyer / file_name).parent.mkdir(parents=True, exist_ok=True)
+            source.write(marked.edits, draft / buyer / file_name)
+        keys.mkdir(0o700)
+        for buyer, marked in copies.items():
+            marked.key.save(keys / f"{buyer}.key")
+    return copies

@@ -1,0 +1,57 @@
+"""A private page of marked rows, before and after."""
+
+import base64
+from difflib import SequenceMatcher
+from typing import Any
+
+from dip_hf.common.pages import macros
+from dip_hf.common.types import Cell
+from dip_hf.marking.marked import Marked
+from dip_hf.media import images
+
+PREVIEW_ROWS = 50
+PREVIEW_CHARACTERS = 400
+PREVIEW_SIDE = 256
+
+
+def _shown(cell: Cell, other: Cell, feature: Any) -> dict[str, Any]:
+    if isinstance(cell, dict):
+        stored = images.open_image(images.cell_bytes(cell), "An image")
+        picture = images.to_rgb(images.upright(stored))
+        picture.thumbnail((PREVIEW_SIDE, PREVIEW_SIDE))
+        return {"png": base64.b64encode(images.save(picture, "PNG")).decode()}
+    text, other_text = _as_text(cell, feature), _as_text(other, feature)
+    differences = (at for at, (a, b) in enumerate(zip(text, other_text, strict=False)) if a != b)
+    start = max(0, next(differences, 0) - PREVIEW_CHARACTERS // 3)
+    words, others = (
+        t[start : start + 2 * PREVIEW_CHARACTERS].split(" ") for t in (text, other_text)
+    )
+    pieces, room = [(False, "…")] * bool(start), PREVIEW_CHARACTERS
+    for kind, _, _, first, last in SequenceMatcher(None, others, words, False).get_opcodes():
+        if room > 0 and last > first:
+            piece = " ".join(words[first:last])
+            pieces.append((kind != "equal", piece[:room] + "…" * (len(piece) > room)))
+            room -= len(piece)
+    return {"pieces": pieces}
+
+
+def _as_text(cell: Cell, feature: Any) -> str:
+    if isinstance(cell, list):
+        return " \n".join(": ".join(str(part) for part in turn.values() if part) for turn in cell)
+    return feature.int2str(cell) if hasattr(feature, "int2str") else str(cell)
+
+
+def preview_section(marked: Marked, most: int = PREVIEW_ROWS) -> str:
+    sample, cells = marked.edits.sample, marked.edits.cells
+    numbers = list(cells)[:most]
+    changed = (name for number in numbers for name in cells[number])
+    names = list(dict.fromkeys([*sample.kind.columns, *changed]))
+    examples = []
+    for number, before in zip(numbers, sample.take(sample.places(numbers), names), strict=True):
+        after = before | cells[number]
+        sides = [
+            [(name, _shown(side[name], other[name], sample.features.get(name))) for name in names]
+            for side, other in ((before, after), (after, before))
+        ]
+        examples.append((number + 1, sides))
+    return macros("release/preview.html").preview(str(marked), examples, marked.rows_changed)
