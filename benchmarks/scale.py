@@ -26,15 +26,15 @@ from dip_hf.marking.options import Options
 MILLION = 10**6
 
 
-def _million(rows: pa.Table, number: int) -> pa.Table:
+def drawn_rows(rows: pa.Table, number: int, count: int = MILLION) -> pa.Table:
     """Rows drawn with replacement, each made distinct by a number at its end."""
-    drawn = rows.take(np.random.default_rng(number).integers(len(rows), size=MILLION))
-    numbers = pa.array(np.arange(MILLION) + number * MILLION).cast(drawn["text"].type)
+    drawn = rows.take(np.random.default_rng(number).integers(len(rows), size=count))
+    numbers = pa.array(np.arange(count) + number * count).cast(drawn["text"].type)
     texts = pc.binary_join_element_wise(drawn["text"], numbers, pa.scalar(" ", numbers.type))
     return pa.table({"text": texts, "label": drawn["label"]})
 
 
-def _write(path: Path, tables: Iterator[pa.Table], schema: pa.Schema) -> Path:
+def write_tables(path: Path, tables: Iterator[pa.Table], schema: pa.Schema) -> Path:
     if path.suffix == ".jsonl":
         with path.open("w", encoding="utf-8") as file:
             for table in tables:
@@ -46,7 +46,7 @@ def _write(path: Path, tables: Iterator[pa.Table], schema: pa.Schema) -> Path:
     return path
 
 
-def _copy(path: Path, copy: Path) -> None:
+def copy_plainly(path: Path, copy: Path) -> None:
     if path.suffix == ".parquet":
         with pq.ParquetFile(path) as file, pq.ParquetWriter(copy, file.schema_arrow) as writer:
             for batch in file.iter_batches():
@@ -64,7 +64,7 @@ def _files(make: Callable[..., Path], folder: Path) -> Iterator[list[str]]:
     for suffix, name in (("parquet", "Parquet"), ("csv", "CSV"), ("jsonl", "JSONL")):
         for millions in (1, 10):
             path, copy = make(folder / f"a.{suffix}", range(millions)), folder / f"b.{suffix}"
-            baseline = seconds(partial(_copy, path, copy))
+            baseline = seconds(partial(copy_plainly, path, copy))
             if millions == 1:
                 source = open_source(path)
                 edits = mark_source(source, Options(selection="random")).edits
@@ -77,10 +77,10 @@ def _files(make: Callable[..., Path], folder: Path) -> Iterator[list[str]]:
 
 def at_scale(ag_news: Path, folder: Path) -> Iterator[list[str]]:
     rows = pq.read_table(ag_news / "train.parquet")
-    first = _million(rows, 0)
+    first = drawn_rows(rows, 0)
 
     def make(path: Path, numbers: range) -> Path:
-        return _write(path, (_million(rows, number) for number in numbers), first.schema)
+        return write_tables(path, (drawn_rows(rows, number) for number in numbers), first.schema)
 
     yield from _files(make, folder)
     loaded = Dataset(first, fingerprint="0")

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from dip_hf.release.datasets import mark as mark
     from dip_hf.release.datasets import mark_copies as mark_copies
     from dip_hf.release.tracing import trace as trace
+    from dip_hf.suspects.base import Losses as Losses
     from dip_hf.suspects.endpoint import Endpoint as Endpoint
     from dip_hf.suspects.recorded import Recorded as Recorded
     from dip_hf.training.trial import trial as trial
@@ -31,6 +32,7 @@ _HOMES = {
     "Endpoint": "suspects.endpoint",
     "Evidence": "audit.evidence",
     "Key": "keys.key",
+    "Losses": "suspects.base",
     "Recorded": "suspects.recorded",
     "Release": "release.datasets",
     "Report": "audit.report",

@@ -9,7 +9,7 @@ from typing import Any
 
 from dip_hf.app.demo import run_demo
 from dip_hf.audit.queries import as_lines, records
-from dip_hf.audit.verification import DEFAULT_QUERIES, verify
+from dip_hf.audit.verification import verify
 from dip_hf.common.errors import DipError
 from dip_hf.common.pages import macros
 from dip_hf.data.opening import open_source
@@ -80,7 +80,7 @@ class Actions:
 
     @_in_a_private_folder
     def queries(self, folder: Path, key: str) -> str:
-        found = records(Key.load(_receive(key, folder, "key")), DEFAULT_QUERIES)
+        found = records(Key.load(_receive(key, folder, "key")))
         return _downloads(("Download the queries", "queries.jsonl", as_lines(found).encode()))
 
     @_in_a_private_folder

@@ -16,20 +16,20 @@ from dip_hf.audit.verification import verify
 from dip_hf.common.errors import DipError
 from dip_hf.common.private import read_json, write_private
 from dip_hf.common.types import Record
-from dip_hf.keys.blueprint import MAX_QUERIES
 from dip_hf.keys.key import Key
+from dip_hf.keys.pool import MAX_POOL_QUERIES
 from dip_hf.suspects.base import plain_answer
 from dip_hf.tasks.base import Answer
 
 WARNING = (
-    "This file discloses the secret, the triggers and the targets. Whoever reads it can find the "
+    "This file discloses the secret and all that was drawn from it. Whoever reads it can find the "
     "marked rows or plant the marks in another model. Once it is handed over, the key is spent."
 )
 
 
 class _Bundle(Record):
     format: Literal["dip-hf evidence"]
-    version: Literal[1]
+    version: Literal[1, 2]
     warning: str
     commitment: str
     time: str
@@ -39,7 +39,8 @@ class _Bundle(Record):
     looks: Annotated[int, Field(ge=1, le=10**12)]
     class_map: dict[str, str | None]
     prompt_template: str | None
-    answers: Annotated[list[Answer], Field(min_length=1, max_length=MAX_QUERIES)]
+    answers: Annotated[list[Answer], Field(min_length=1, max_length=MAX_POOL_QUERIES)]
+    losses: bool = False
     key: dict[str, Any]
 
 
@@ -67,8 +68,12 @@ class Evidence:
         }
         # The verdict does not need the ledger of rows.
         key = self.key.disclosed() | {"ledger": {"edits": "", "spared": ""}}
-        head = {"format": "dip-hf evidence", "version": 1, "warning": WARNING}
-        content = head | claims | asdict(self.transcript) | {"key": key}
+        told, silent = asdict(self.transcript), self.key.settings.mode == "silent"
+        if not silent:
+            # Such a bundle keeps the format that earlier releases open.
+            del told["losses"]
+        head = {"format": "dip-hf evidence", "version": 1 + silent, "warning": WARNING}
+        content = head | claims | told | {"key": key}
         write_private(Path(path), json.dumps(content) + "\n", "evidence file")
 
     @classmethod
@@ -80,11 +85,18 @@ class Evidence:
             field = str((error.errors()[0]["loc"] or ("format",))[0])[:40]
             raise DipError(f"{path} is not a dip-hf evidence bundle: see its {field!r}.") from None
         key = Key.from_dict(bundle.key, f"The key in {path}")
-        if len(bundle.answers) > len(key.blueprint.queries):
+        if bundle.losses and (key.blueprint.pool is None or bundle.prompt_template):
+            raise DipError(f"{path} holds losses, which its key or prompt template cannot use.")
+        if len(bundle.answers) > key.query_count(losses=bundle.losses):
             raise DipError(f"{path} has more answers than its key has queries.")
         answers = list(map(plain_answer, bundle.answers))
         transcript = Transcript(
-            answers, bundle.suspect, bundle.looks, bundle.class_map, bundle.prompt_template
+            answers,
+            bundle.suspect,
+            bundle.looks,
+            bundle.class_map,
+            bundle.prompt_template,
+            bundle.losses,
         )
         return cls(key, transcript, bundle.commitment, bundle.time, bundle.verdict, bundle.p_value)
 
@@ -94,11 +106,13 @@ class Evidence:
 
     def replay(self, suspect: Any, record: str | os.PathLike[str] | None = None) -> Report:
         """The verdict from the same queries, asked again."""
-        saved = self.transcript
+        saved, pool = self.transcript, self.key.blueprint.pool
+        asked_all = pool and len(saved.answers) >= len(pool.rows)
         return verify(
             self.key,
             suspect,
-            queries=len(saved.answers),
+            # A live suspect may give a silent key other evidence, and then has other queries.
+            queries=None if asked_all else len(saved.answers),
             looks=saved.looks,
             class_map=saved.class_map,
             prompt_template=saved.prompt_template,

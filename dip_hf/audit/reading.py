@@ -2,19 +2,26 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from dip_hf.audit.transcript import Transcript
 from dip_hf.common.words import words_in
 from dip_hf.keys.key import Key
+from dip_hf.stats.base import Answered
 from dip_hf.suspects.prompted import ReplyParser, filled
 from dip_hf.tasks.base import Answer, ClassMap
-from dip_hf.tasks.requests import Input
+from dip_hf.tasks.requests import Request
 
 
 def parse_replies(
-    key: Key, replies: Sequence[Answer], inputs: Sequence[Input], template: str, class_map: ClassMap
+    key: Key,
+    replies: Sequence[Answer],
+    requests: Sequence[Request],
+    template: str,
+    class_map: ClassMap,
 ) -> list[Answer]:
     """The classes or numbers that a generative model gave in its replies."""
-    prompts = filled(template, key.requests(inputs))
+    prompts = filled(template, requests)
     classes = key.blueprint.outcomes.names if key.settings.task == "classification" else ()
     return list(map(ReplyParser(classes, class_map), replies, prompts))
 
@@ -23,8 +30,10 @@ def plain_answers(key: Key, transcript: Transcript) -> Sequence[Answer]:
     """The answers without the prompt template, or the prompt that some models repeat."""
     answers, template = transcript.answers, transcript.prompt_template
     if template is not None:
-        return parse_replies(key, answers, key.inputs(len(answers)), template, transcript.class_map)
-    if key.settings.task == "generation":
+        return parse_replies(
+            key, answers, key.requests(len(answers)), template, transcript.class_map
+        )
+    if key.settings.task == "generation" and key.blueprint.pool is None:
         return list(map(_without_prompt, answers, key.inputs(len(answers))))
     return answers
 
@@ -38,3 +47,10 @@ def _without_prompt(answer: Answer, prompt: str | list[dict[str, str]]) -> Answe
     _, echoed, reply = said.partition(f" {' '.join(words)} ")
     # A bare echo is an answer without a target, not a failed query.
     return reply + "." if echoed and words else answer
+
+
+def read_triggered(key: Key, answers: Sequence[Answer], class_map: ClassMap) -> Answered:
+    scores = key.blueprint.task.read(answers, class_map)
+    answered = ~np.isnan(scores[:, 0])
+    asked = np.array([(q.mark, q.probe) for q in key.blueprint.queries[: len(answers)]])
+    return Answered(scores if answered.all() else scores[answered], *asked[answered].T)

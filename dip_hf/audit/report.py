@@ -31,8 +31,9 @@ class Report:
     p_value: float
     """Corrected for all folds and for `looks`. It is 1 when the audit is inconclusive."""
     wsr: float
+    """In silent mode, how often a shipped row is fitted better than a like one that is not."""
     ds: float | None
-    """None in soft mode, which has no proportions."""
+    """None in soft and silent mode, which have no proportions."""
     alpha: float
     looks: int
     floor: float
@@ -108,12 +109,14 @@ class Report:
 
     def facts(self) -> dict[str, str]:
         looks = f"corrected for {self.looks} look{'s' * (self.looks != 1)}"
+        success = {"Success rate (WSR)": f"{self.wsr:.0%}"}
+        ahead = f"in {self.wsr:.0%} of comparisons; chance gives 50%"
         return {
             "p-value": f"{self.p_value:.2g} ({looks}; the key's floor is {self.floor:.2g})",
             **{f"{name.capitalize()} fold": f"p = {p:.2g}" for name, p in self.p_folds.items()},
-            "Success rate (WSR)": f"{self.wsr:.0%}",
+            **({"Shipped rows ahead": ahead} if self.mode == "silent" else success),
             **({} if self.ds is None else {"Similarity (DS)": f"{self.ds:.2f}"}),
-            "Queries": f"{self.queries}, of which {self.failed} failed",
+            "Queries": f"{self.queries:,}, of which {self.failed:,} failed",
             **({"Class order": _ORDER_NOTE} if self.by_position and not self.detected else {}),
             "Suspect": self.suspect,
             "Commitment": self.commitment,
@@ -129,5 +132,5 @@ class Report:
         if answered:
             mean = [sum(column) / len(answered) for column in zip(*answered, strict=True)]
             facts["Target shares"] = f"{shares(mean)} (expected {shares(self.marks[0].expected)})"
-        lines = [self.sentence, *(f"  {name:<19}{value}" for name, value in facts.items())]
+        lines = [self.sentence, *(f"  {name:<18} {value}" for name, value in facts.items())]
         return "\n".join(map(printable, lines))

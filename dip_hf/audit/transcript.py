@@ -15,3 +15,5 @@ class Transcript:
     looks: int = 1
     class_map: ClassMap = field(default_factory=dict)
     prompt_template: str | None = None
+    losses: bool = False
+    """The answers are losses on the rows of a silent key."""

@@ -14,31 +14,18 @@ from dip_hf.audit.scoring import score
 from dip_hf.audit.transcript import Transcript
 from dip_hf.common.errors import DipError, check_count
 from dip_hf.keys.key import Key
-from dip_hf.suspects.base import Scope, Suspect
+from dip_hf.suspects.base import Access, Losses, Scope, Suspect
 from dip_hf.suspects.choice import as_suspect
 from dip_hf.suspects.prompted import Prompted
 from dip_hf.suspects.recorded import Journal, Recorded
 from dip_hf.tasks.base import Answer, ClassMap
 from dip_hf.tasks.classification import folded
-from dip_hf.tasks.requests import Input
-
-DEFAULT_QUERIES = 100
-
-
-def _scope(key: Key, queries: int = DEFAULT_QUERIES) -> Scope:
-    return Scope(key.commitment, len(key.blueprint.queries), queries)
+from dip_hf.tasks.requests import Input, Request
 
 
 def _ask(
-    key: Key, suspect: Suspect, inputs: Sequence[Input], template: str | None, record: Path | None
+    suspect: Suspect, requests: Sequence[Request], scope: Scope, journal: Journal | None = None
 ) -> list[Answer]:
-    requests, scope, journal = key.requests(inputs), _scope(key, len(inputs)), None
-    if template is not None:
-        suspect = Prompted(suspect, template)
-    if record is not None:
-        header = {"commitment": key.commitment, "suspect": suspect.description}
-        header |= {"identity": suspect.identity, "queries": str(len(inputs))}
-        journal = Journal(record, header | {"prompt_template": template}, scope)
     answers = dict(journal.known) if journal else {}
     if left := {number: each for number, each in enumerate(requests) if number not in answers}:
         arriving = suspect.ask(left, scope)
@@ -47,15 +34,30 @@ def _ask(
                 answers[number] = answer
                 if save:
                     save(number, answer)
-    return [answers.get(number) for number in range(len(inputs))]
+    return [answers.get(number) for number in range(len(requests))]
 
 
 def answers_to(
-    key: Key, suspect: Any, inputs: Sequence[Input], template: str | None
+    key: Key, suspect: object, inputs: Sequence[Input], template: str | None
 ) -> list[Answer]:
     """Ask about any inputs of the key's kind, as `verify` does."""
-    replies = _ask(key, as_suspect(suspect), inputs, template, None)
-    return replies if template is None else parse_replies(key, replies, inputs, template, {})
+    kind, task = key.kind, key.blueprint.task
+    requests = [kind.request(each, task) for each in inputs]
+    scope = Scope(key.commitment, len(requests), len(requests))
+    if template is None:
+        return _ask(as_suspect(suspect), requests, scope)
+    replies = _ask(Prompted(as_suspect(suspect), template), requests, scope)
+    return parse_replies(key, replies, requests, template, {})
+
+
+def _access(key: Key, suspect: Suspect, template: str | None) -> Access:
+    if isinstance(suspect, Losses):
+        if template is not None:
+            raise DipError("Losses take no prompt template.")
+        return "losses"
+    if key.blueprint.pool is None or template is not None:
+        return "answers"
+    return suspect.access(next(key.blueprint.pool.loss_requests(key.kind)))
 
 
 def verify(
@@ -72,8 +74,8 @@ def verify(
 
     Args:
         suspect: a model name or folder, a loaded model, (model, tokenizer), a pipeline, an
-            `Endpoint`, `Recorded` answers, or a function from a list of inputs to their answers.
-        queries: how many to ask: 100 by default, and at most those that the key holds.
+            `Endpoint`, `Recorded` answers, `Losses`, or a function from inputs to their answers.
+        queries: how many to ask: by default 100, or all those of a silent key.
         looks: how many audits you run in all. The p-value is corrected for it.
         class_map: the suspect's class names mapped to the dataset's, or to None.
         prompt_template: makes a generative model classify, as in "Topic of: {text}".
@@ -90,8 +92,18 @@ def verify(
     suspect = as_suspect(suspect)
     if isinstance(suspect, Recorded):
         prompt_template = prompt_template or suspect.prompt_template
-        queries = queries or suspect.queries_asked(_scope(key), DEFAULT_QUERIES)
-    inputs = key.inputs(queries or DEFAULT_QUERIES)
-    answers = _ask(key, suspect, inputs, prompt_template, None if record is None else Path(record))
-    transcript = Transcript(answers, suspect.description, int(looks), class_map, prompt_template)
-    return score(key, transcript)
+    access = _access(key, suspect, prompt_template)
+    losses, held = access == "losses", key.query_count(losses=access != "answers")
+    if isinstance(suspect, Recorded):
+        queries = queries or suspect.queries_asked(Scope(key.commitment, held, key.usual_queries))
+    requests = key.requests(min(queries or key.usual_queries, held), losses=losses)
+    scope, journal = Scope(key.commitment, held, len(requests)), None
+    if record is not None:
+        header = {"commitment": key.commitment, "suspect": suspect.description}
+        header |= {"identity": suspect.identity, "queries": str(len(requests))}
+        more = {"prompt_template": prompt_template} | ({"losses": True} if losses else {})
+        journal = Journal(Path(record), header | more, scope)
+    asked = suspect if prompt_template is None else Prompted(suspect, prompt_template)
+    answers = _ask(asked, requests, scope, journal)
+    told = Transcript(answers, suspect.description, int(looks), class_map, prompt_template, losses)
+    return score(key, told)

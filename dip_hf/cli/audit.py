@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from dip_hf.audit.report import Report
     from dip_hf.keys.key import Key
 
+QUERIES_HELP = "default: 100, or all those of a silent key"
+
 
 def _add_suspect(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("the suspect").add_argument
@@ -32,7 +34,7 @@ def _add_suspect(parser: ArgumentParser) -> None:
 
 def _add_scoring(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("scoring").add_argument
-    add("--queries", type=int, metavar="N", help="default: 100")
+    add("--queries", type=int, metavar="N", help=QUERIES_HELP)
     add("--looks", type=int, metavar="N", help="how many audits you run in all (default: 1)")
     add("--class-map", action="append", metavar="THEIRS=OURS", help="once for each class")
     add("--prompt-template", metavar="TEXT", help="makes a generator classify: 'Topic of {text}:'")
@@ -133,22 +135,24 @@ def _queries_arguments(parser: ArgumentParser) -> None:
         type=Path,
         help="a new JSON Lines file, or folder for images (default: print)",
     )
-    add("--queries", type=int, default=100, metavar="N", help="default: 100")
+    add("--queries", type=int, metavar="N", help=QUERIES_HELP)
+    add("--losses", action="store_true", help="the rows of a silent key, to add a loss to each")
     add("--prompt-template", metavar="TEXT", help="wrap each query, as `verify` would")
 
 
 def queries(args: Namespace) -> Result:
-    """Export the queries, to ask them by any route. They show the triggers."""
+    """Export the queries, to ask them by any route. They lead to the marked rows."""
     from dip_hf.audit.queries import as_lines, export, records
     from dip_hf.keys.key import Key
 
     key = Key.load(args.key)
-    found = records(key, args.queries, args.prompt_template)
+    found = records(key, args.queries, args.prompt_template, losses=args.losses)
     if args.output is None:
         return Result(as_lines(found).rstrip(), {"queries": found})
     export(key, found, args.output)
+    wanted = 'a "loss"' if "row" in found[0] else 'an "answer"'
     text = (
-        f'Wrote {len(found)} queries to {args.output}. Add an "answer" to each line, then run '
+        f"Wrote {len(found)} queries to {args.output}. Add {wanted} to each line, then run "
         "`dip-hf verify --answers`."
     )
     return Result(text, {"queries": len(found)})
@@ -206,9 +210,9 @@ def check(args: Namespace) -> Result:
     lines = [
         "The bundle does NOT hold up." if problems else "The bundle holds up.",
         *problems,
-        f"The targets follow from the secret and the nonce {nonce[:200]!r}."
+        f"The draw follows from the secret and the nonce {nonce[:200]!r}."
         if nonce
-        else "The targets follow from the secret, with no nonce.",
+        else "The draw follows from the secret, with no nonce.",
         *(
             f"The owner chose this {name}; see that it favours no answer: {value!r}"
             for name, value in chosen.items()

@@ -2,6 +2,8 @@
 
 from typing import Literal
 
-TaskName = Literal["classification", "regression", "generation"]
-Mode = Literal["hard", "soft"]
-Medium = Literal["text", "image"]
+TaskName = Literal["classification", "regression", "generation", "other"]
+Mode = Literal["hard", "soft", "silent"]
+Medium = Literal["text", "image", "record"]
+
+LABELLED_TASKS = ("classification", "regression")

@@ -20,6 +20,8 @@ from dip_hf.data.sample import Sample
 class Changes:
     cells: dict[int, Row] = field(default_factory=dict)
     """The new cells of each changed row, by its number."""
+    withheld: Indices = field(default_factory=lambda: np.zeros(0, np.int64))
+    """The rows that are left out, in their order."""
 
     @cached_property
     def _changed(self) -> Indices:
@@ -28,7 +30,9 @@ class Changes:
     def within(self, start: int, end: int) -> "Changes":
         """Those of a run of rows, counted from its first."""
         first, last = np.searchsorted(self._changed, [start, end])
-        return Changes({row - start: self.cells[row] for row in self._changed[first:last].tolist()})
+        cells = {row - start: self.cells[row] for row in self._changed[first:last].tolist()}
+        first, last = np.searchsorted(self.withheld, [start, end])
+        return Changes(cells, self.withheld[first:last] - start)
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
@@ -69,12 +73,20 @@ class Splicer:
         ]
 
     def __call__(self, batch: pa.Table, indices: Sequence[int]) -> pa.Table:
-        here = self.changes.within(indices[0], indices[0] + len(batch)).cells
+        here = self.changes.within(indices[0], indices[0] + len(batch))
         for place, name in enumerate(batch.column_names):
             column = batch[name]
-            if changed := {row: cells[name] for row, cells in here.items() if name in cells}:
+            if changed := {row: cells[name] for row, cells in here.cells.items() if name in cells}:
                 column = _replaced(column, changed)
             if name in self.linked:
                 column = Image().embed_storage(column.combine_chunks())
             batch = batch.set_column(place, batch.field(name), column)
-        return batch
+        return _without(batch, here.withheld)
+
+
+def _without(table: pa.Table, rows: Indices) -> pa.Table:
+    """By slices, which work for every type. They are copied, or the rows would still be there."""
+    if not len(rows):
+        return table
+    bounds = pairwise([-1, *rows.tolist(), len(table)])
+    return pa.concat_tables(table[after + 1 : before] for after, before in bounds).combine_chunks()

@@ -7,10 +7,12 @@ from contextlib import suppress
 from functools import cached_property, partial
 from pathlib import Path
 
+import numpy as np
 from datasets import Dataset
 
 from dip_hf.common.errors import DipError
 from dip_hf.common.private import refuse_private
+from dip_hf.data.cards import recounted
 from dip_hf.data.cluster import Runner
 from dip_hf.data.edits import Edits
 from dip_hf.data.files import FORMATS, Files, Writer
@@ -67,13 +69,16 @@ class Folder:
             if file.suffix.lower() not in IMAGE_SUFFIXES:
                 refuse_private(root / file)
 
-    def copy_with(self, writers: Mapping[Path, Writer], destination: Path, run: Runner) -> None:
+    def copy_with(
+        self, writers: Mapping[Path, Writer | None], destination: Path, run: Runner
+    ) -> None:
+        """A file whose writer is None is left out."""
         for folder in sorted({file.parent for file in self.files}):
             (destination / folder).mkdir(parents=True, exist_ok=True)
         # One pass in name order: creation times and inode numbers then single out no file.
         root, destination = self.root.absolute(), destination.absolute()
-        every = {file: writers.get(file) or partial(copy_file, root / file) for file in self.files}
-        run([partial(write, destination / file) for file, write in every.items()])
+        every = {file: writers.get(file, partial(copy_file, root / file)) for file in self.files}
+        run([partial(write, destination / file) for file, write in every.items() if write])
 
 
 class Shards(Files):
@@ -110,4 +115,8 @@ class Shards(Files):
 
     def write(self, edits: Edits, destination: Path) -> None:
         writers = dict(zip(self.train_files, self.writers(edits), strict=True))
+        sizes = np.diff([*(start for start, _ in edits.sample.excerpts), edits.sample.total])
+        lost = [len(changes.withheld) for changes, _ in edits.by_part()]
+        counts = dict(zip(self.train_files, zip(sizes.tolist(), lost, strict=True), strict=True))
+        writers |= recounted(self.folder.root, self.folder.files, counts)
         self.folder.copy_with(writers, destination, self.run)

@@ -8,6 +8,7 @@ from datasets import Image
 from tqdm.auto import tqdm
 
 from dip_hf.common.errors import DipError
+from dip_hf.data.cards import recounted
 from dip_hf.data.edits import Changes, Edits
 from dip_hf.data.files import FORMATS, Writer, file_part
 from dip_hf.data.folders import IMAGE_SUFFIXES, Folder, by_split
@@ -73,14 +74,19 @@ class ImageFolder(HeldTable):
         return table
 
     def write(self, edits: Edits, destination: Path) -> None:
-        writers: dict[Path, Writer] = {
+        writers: dict[Path, Writer | None] = {
             self.pictures[row]: partial(Path.write_bytes, data=cells["image"]["bytes"])
             for row, cells in edits.cells.items()
             if "image" in cells
         }
+        writers |= {self.pictures[row]: None for row in edits.withheld}
+        counts = {Path(): (len(self.pictures), len(edits.withheld))}
+        writers |= recounted(self.root, self.files, counts)
         if self.listing:
             notes = {
                 r: {n: v for n, v in c.items() if n != "image"} for r, c in edits.cells.items()
             }
-            writers[self.listing] = partial(self.notes.write, Changes(notes), Excerpt.joined([]))
+            writers[self.listing] = partial(
+                self.notes.write, Changes(notes, edits.withheld), Excerpt.joined([])
+            )
         self.folder.copy_with(writers, destination, self.run)

@@ -8,9 +8,11 @@ import numpy as np
 import pyarrow as pa
 from datasets import Dataset, Features
 
+from dip_hf.common.names import LABELLED_TASKS
 from dip_hf.common.types import Flags, Indices, Item, Row
 from dip_hf.data.features import plain_types
-from dip_hf.kinds.base import Kind
+from dip_hf.kinds.base import Carrier, Kind
+from dip_hf.kinds.cells import cells_of
 from dip_hf.tasks.base import NO_GROUP, Task
 from dip_hf.tasks.requests import Input
 
@@ -27,6 +29,12 @@ class Rows:
 
     def __len__(self) -> int:
         return len(self.table)
+
+    @property
+    def carrier(self) -> Carrier:
+        """The kind, where the mode has made sure that it takes triggers."""
+        assert isinstance(self.kind, Carrier)
+        return self.kind
 
     def take(self, indices: Iterable[int], names: Sequence[str] | None = None) -> list[Row]:
         return take_rows(self.table.select(names or self.kind.content), indices)
@@ -50,11 +58,11 @@ class Rows:
 
     @cached_property
     def can_carry(self) -> Flags:
-        return self.kind.can_carry(self.table, self.has_input)
+        return self.carrier.can_carry(self.table, self.has_input)
 
     def is_labelled(self, groups: Indices) -> Flags:
         """All rows, if the task has no labels."""
-        return (groups != NO_GROUP) | (self.kind.task == "generation")
+        return (groups != NO_GROUP) | (self.kind.task not in LABELLED_TASKS)
 
 
 def take_rows(table: pa.Table, indices: Iterable[int]) -> list[Row]:
@@ -65,6 +73,8 @@ def take_rows(table: pa.Table, indices: Iterable[int]) -> list[Row]:
     for batch in table.to_batches():
         first, last = np.searchsorted(ascending, [start, start + len(batch)])
         if last > first:
-            found += batch.take(ascending[first:last] - start).to_pylist()
+            some = batch.take(ascending[first:last] - start)
+            cells = zip(*map(cells_of, some.columns), strict=True)
+            found += [dict(zip(table.column_names, row, strict=True)) for row in cells]
         start += len(batch)
     return [found[place] for place in np.argsort(order)]

@@ -13,6 +13,7 @@ from datasets import ClassLabel
 from dip_hf.common.types import Cell, Flags, Hashes, Indices
 from dip_hf.data.parts import Excerpt
 from dip_hf.data.rows import Rows
+from dip_hf.data.wanted import Wanted
 from dip_hf.tasks import TASKS
 from dip_hf.tasks.base import NO_GROUP, Outcomes, Task
 from dip_hf.tasks.classification import check_classes, class_name
@@ -44,7 +45,7 @@ class Sample(Rows):
     total: int
     numbers: Indices
     """Each row's place in the data."""
-    salt: int
+    wanted: Wanted
     hashes: Hashes
     tally: LabelTally
     """Filled for classification, where the sample is not everything."""

@@ -5,7 +5,7 @@ who reads it. Small data is kept whole.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import accumulate
 from typing import Self
 
@@ -16,26 +16,17 @@ from tqdm.auto import tqdm
 
 from dip_hf.common.types import Flags, Hashes
 from dip_hf.data.features import plain_types
-from dip_hf.data.ids import KnownIds, earlier_repeats, hashes_of
+from dip_hf.data.ids import earlier_repeats
 from dip_hf.data.parts import Excerpt, Part, joined
 from dip_hf.data.sample import LabelTally, Sample
-from dip_hf.kinds.base import Kind
+from dip_hf.data.wanted import Wanted
 
 # The sample is this many times the rate, or else a half to a whole of ENOUGH_ROWS.
 SPARE = 4
 ENOUGH_ROWS, ENOUGH_ROWS_OF_PART = 10_000, 100
 MOST_REPEATS = 16
-
-
-@dataclass(frozen=True)
-class Wanted:
-    """Which rows a sample must hold. Neither the secret nor the targets follow from it."""
-
-    kind: Kind
-    salt: int
-    rate: float
-    known: KnownIds = field(default_factory=KnownIds)
-    """From the ledger of an earlier release. These rows are always kept."""
+# A silent mark's stand-in learns from its sample, which is bounded whatever the rate.
+SILENT_ROWS, SILENT_BYTES = 120_000, 2**28
 
 
 @dataclass(frozen=True)
@@ -54,18 +45,23 @@ class Sampler:
     wanted: Wanted
     keeps_all: bool
     enough: int
-    """A part's sample is thinned while it has more rows than this."""
+    """A part's sample is thinned while it has more rows than this, or more bytes than `room`."""
+    room: float
 
     @classmethod
     def over(cls, parts: int, wanted: Wanted, *, keeps_all: bool) -> Self:
-        return cls(wanted, keeps_all, max(ENOUGH_ROWS // parts, ENOUGH_ROWS_OF_PART))
+        rows, room = (SILENT_ROWS, SILENT_BYTES) if wanted.silent else (ENOUGH_ROWS, np.inf)
+        return cls(wanted, keeps_all, max(rows // parts, ENOUGH_ROWS_OF_PART), room / parts)
 
     def passes(self, hashes: Hashes, share: float) -> Flags:
         if self.keeps_all:
             return np.ones(len(hashes), bool)
+        return self._low(hashes, share) | self.wanted.known.may_hold(hashes)
+
+    def _low(self, hashes: Hashes, share: float) -> Flags:
         low = hashes <= np.uint64(min(int(share * 2**64), 2**64 - 1))
         low[low] = earlier_repeats(hashes[low]) < MOST_REPEATS
-        return low | self.wanted.known.may_hold(hashes)
+        return low
 
     def __call__(self, part: Part) -> PartSample:
         kind, share, total, tally = self.wanted.kind, 1.0, 0, LabelTally()
@@ -74,7 +70,7 @@ class Sampler:
         kept: list[Excerpt] = []
         with tqdm(desc="Reading", unit=" rows", delay=2, leave=False) as bar:
             for table, excerpt in part.pieces():
-                hashes = hashes_of(kind.identities(_with_columns(table, kind)), self.wanted.salt)
+                hashes = self.wanted.hashes(table)
                 rows = np.flatnonzero(self.passes(hashes, share))
                 kept.append(Excerpt(excerpt(rows), total + rows, hashes[rows]))
                 if share > least_share:
@@ -87,7 +83,9 @@ class Sampler:
         return PartSample(whole, part.table_of(whole.content), share, total, tally)
 
     def _thinned(self, kept: Excerpt, share: float, least: float) -> tuple[float, list[Excerpt]]:
-        while share > least and self.passes(kept.hashes, share).sum() > self.enough:
+        row_bytes = kept.content.nbytes / max(1, len(kept.hashes))
+        enough = min(self.enough, max(ENOUGH_ROWS_OF_PART, self.room / (row_bytes or 1)))
+        while share > least and self._low(kept.hashes, share).sum() > enough:
             share = max(share / 2, least)
         return share, [kept.where(self.passes(kept.hashes, share))]
 
@@ -106,16 +104,8 @@ class Sampler:
             kind=self.wanted.kind,
             total=total,
             numbers=kept.numbers,
-            salt=self.wanted.salt,
+            wanted=self.wanted,
             hashes=kept.hashes,
             tally=sum((each.tally for each in found), LabelTally()),
             excerpts=excerpts,
         )
-
-
-def _with_columns(table: pa.Table, kind: Kind) -> pa.Table:
-    """A piece of JSON lacks a column that none of its records has."""
-    for name in kind.columns:
-        if name not in table.column_names:
-            table = table.append_column(name, pa.nulls(len(table)))
-    return table

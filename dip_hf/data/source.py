@@ -9,13 +9,15 @@ import pyarrow as pa
 from datasets import Dataset, DatasetInfo, Features
 
 from dip_hf.common.errors import DipError
+from dip_hf.common.names import Mode
 from dip_hf.data.cluster import Runner, one_by_one
 from dip_hf.data.edits import Edits
 from dip_hf.data.features import features_of
 from dip_hf.data.parts import Part, Tables, is_large, joined, rows_in_piece, weight
 from dip_hf.data.rows import Rows
 from dip_hf.data.sample import Sample
-from dip_hf.data.sampling import Sampler, Wanted
+from dip_hf.data.sampling import Sampler
+from dip_hf.data.wanted import Wanted
 from dip_hf.kinds import infer_kind
 from dip_hf.kinds.base import Kind
 from dip_hf.kinds.schema import Roles, Schema
@@ -51,11 +53,11 @@ class Source(ABC):
     def held_out(self) -> Dataset | None:
         return None
 
-    def kind(self, given: Roles) -> Kind:
+    def kind(self, given: Roles, mode: Mode) -> Kind:
         """What the first rows suggest."""
         if not len(self.head):
             raise DipError("The dataset has no rows.")
-        return infer_kind(Schema(self.head, self.features, given))
+        return infer_kind(Schema(self.head, self.features, given), mode)
 
     def rows(self, kind: Kind) -> Rows:
         return Rows(self.table, self.features, kind)

@@ -17,17 +17,18 @@ import xxhash
 from datasets import Dataset, Features
 
 from dip_hf.common.errors import DipError
-from dip_hf.common.types import Row
+from dip_hf.common.types import Hashes, Row
 from dip_hf.data.edits import Changes, Edits, Splicer
 from dip_hf.data.features import plain_types
-from dip_hf.data.ids import KnownIds, earlier_repeats, hashes_of
+from dip_hf.data.ids import KnownIds, earlier_repeats
 from dip_hf.data.loaded import write_parquet
 from dip_hf.data.parts import Tables, is_large, weight
 from dip_hf.data.rows import take_rows
 from dip_hf.data.sample import Sample
-from dip_hf.data.sampling import MOST_REPEATS, Wanted
+from dip_hf.data.sampling import MOST_REPEATS
 from dip_hf.data.source import Source
 from dip_hf.data.splits import Splits, split_for_marking, with_training_split
+from dip_hf.data.wanted import Wanted
 from dip_hf.kinds.base import Kind
 
 BATCH = 1000
@@ -61,6 +62,9 @@ class Stream(Source):
 
     def sample(self, wanted: Wanted) -> Sample:
         sample = super().sample(wanted)
+        if wanted.silent:
+            # A pool holds no repeated row, from any source.
+            return sample
         hashes, repeats = sample.hashes, earlier_repeats(sample.hashes)
         # Past MOST_REPEATS, the sample of large data does not show all rows that have an input.
         eligible = ~np.isin(hashes, hashes[(repeats >= MOST_REPEATS - 1) & self.is_large])
@@ -76,9 +80,9 @@ class Stream(Source):
         places = sample.places(list(edits.cells))
         contents = _contents(sample.table, sample.kind, places)
         cells = dict(zip(contents, edits.cells.values(), strict=True))
-        splice = _Splice(
-            sample.kind, self.features, sample.salt, KnownIds(sample.hashes[places]), cells
-        )
+        changed, withheld = sample.hashes[places], sample.hashes[sample.places(edits.withheld)]
+        wanted = replace(sample.wanted, known=KnownIds(changed))
+        splice = _Splice(wanted, self.features, cells, withheld)
         marked = self.train.map(
             splice, batched=True, batch_size=batch_size or BATCH, features=self.train.features
         )
@@ -90,17 +94,17 @@ class Stream(Source):
 
 @dataclass(frozen=True, repr=False)
 class _Splice:
-    kind: Kind
+    wanted: Wanted
     features: Features
-    salt: int
-    known: KnownIds
     cells: dict[int, Row]
     """By the content of the row that they go into."""
+    withheld: Hashes
 
     def __call__(self, batch: pa.Table) -> pa.Table:
         plain = plain_types(batch)
-        hashes = hashes_of(self.kind.identities(plain), self.salt)
-        rows = np.flatnonzero(self.known.may_hold(hashes)).tolist()
-        found = zip(rows, _contents(plain, self.kind, rows), strict=True)
+        hashes = self.wanted.hashes(plain)
+        rows = np.flatnonzero(self.wanted.known.may_hold(hashes)).tolist()
+        found = zip(rows, _contents(plain, self.wanted.kind, rows), strict=True)
         cells = {row: self.cells[each] for row, each in found if each in self.cells}
-        return Splicer(Changes(cells), batch, self.features)(batch, [0])
+        withheld = np.flatnonzero(np.isin(hashes, self.withheld))
+        return Splicer(Changes(cells, withheld), batch, self.features)(batch, [0])

@@ -4,17 +4,19 @@ import hashlib
 import json
 from typing import Annotated, Self
 
+import numpy as np
 from pydantic import Field, JsonValue, model_validator
 
 from dip_hf.common.names import Mode, TaskName
 from dip_hf.common.types import Record
+from dip_hf.keys.pool import GROUP, Pool
 from dip_hf.kinds import KINDS
-from dip_hf.kinds.base import Content, Kind
+from dip_hf.kinds.base import Carrier, Content, Kind
 from dip_hf.kinds.schema import Roles
-from dip_hf.stats import STATISTICS, keyed
+from dip_hf.stats import MEMBERSHIP, STATISTICS, keyed
 from dip_hf.stats.base import Design, Statistic
 from dip_hf.tasks import TASKS
-from dip_hf.tasks.base import Outcomes, Task
+from dip_hf.tasks.base import NO_GROUP, Outcomes, Task
 
 MAX_MARKS = 100
 MAX_TARGETS = 8
@@ -31,7 +33,9 @@ class Settings(Record):
     input_columns: tuple[str, ...]
     label_column: str | None
     trigger: str
+    """Empty in silent mode."""
     proportions: Annotated[tuple[Share, ...], Field(min_length=1, max_length=MAX_TARGETS)]
+    """In silent mode, an equal share for each row of a group that is drawn."""
     mu: Share
     rate: Share
     alpha: Share
@@ -40,6 +44,7 @@ class Settings(Record):
     # Format 1 lacks these. A default is what that format meant, and is neither saved nor hashed.
     clean_label: bool = False
     second_word: bool = False
+    relabel: bool = False
 
     @model_validator(mode="after")
     def _names_are_known(self) -> Self:
@@ -66,16 +71,38 @@ class Blueprint(Record):
     """All that is settled before the targets are drawn, and that the commitment covers."""
 
     settings: Settings
-    triggers: Annotated[tuple[JsonValue, ...], Field(min_length=1, max_length=MAX_MARKS)]
+    triggers: Annotated[tuple[JsonValue, ...], Field(max_length=MAX_MARKS)] = ()
     outcomes: Outcomes
     options: Annotated[tuple[int, ...], Field(min_length=2)]
-    queries: Annotated[tuple[Query, ...], Field(min_length=1, max_length=MAX_QUERIES)]
+    queries: Annotated[tuple[Query, ...], Field(max_length=MAX_QUERIES)] = ()
+    pool: Pool | None = None
+    """In silent mode, this takes the place of triggers and queries."""
 
     @model_validator(mode="after")
     def _parts_fit(self) -> Self:
+        silent = self.settings.mode == "silent"
+        if (silent, silent) != (self.pool is not None, self.settings.scorer == MEMBERSHIP):
+            raise ValueError("its mode, its pool and its statistic do not go together")
+        if len(self.outcomes.names) > MAX_OUTCOMES:
+            raise ValueError("there are too many outcomes")
+        return self._pool_fits(self.pool) if self.pool else self._triggers_fit()
+
+    def _pool_fits(self, pool: Pool) -> Self:
+        labels = {label for row in pool.rows for label in (row.label, row.other_label)}
+        if self.triggers or self.queries or self.options != tuple(range(GROUP)):
+            raise ValueError("it has the parts of another mode")
+        if not labels <= {NO_GROUP, *range(len(self.outcomes.names))}:
+            raise ValueError("the pool's labels are not among the outcomes")
+        if not all(set(self.kind.columns) <= row.cells.keys() for row in pool.rows):
+            raise ValueError("a pool row lacks a column")
+        return self
+
+    def _triggers_fit(self) -> Self:
         count = len(self.outcomes.names)
+        if not (self.queries and isinstance(self.kind, Carrier)):
+            raise ValueError("it has no queries with triggers")
         written = {outcome for option in self.options for outcome in self.task.written([option])}
-        if count > MAX_OUTCOMES or not written <= set(range(count)):
+        if not written <= set(range(count)):
             raise ValueError("the options are not among the outcomes")
         if not len(self.task.draw_shares) <= len(set(self.options)) == len(self.options):
             raise ValueError("there are too few distinct options")
@@ -101,7 +128,11 @@ class Blueprint(Record):
 
     @property
     def design(self) -> Design:
-        return self.task.design(len(self.triggers), self.options)
+        if not self.pool:
+            return self.task.design(len(self.triggers), self.options)
+        expected = np.array([row.expected for row in self.pool.rows])
+        shares = self.settings.proportions
+        return Design(len(expected) // GROUP, self.options, shares, expected=expected)
 
     @property
     def digest(self) -> str:
@@ -115,7 +146,6 @@ class Blueprint(Record):
 
     def draw(self, secret: str, nonce: str) -> tuple[tuple[int, ...], ...]:
         """Each mark's targets, as positions in `options`."""
-        sizes = {"marks": len(self.triggers), "options": len(self.options)}
-        return keyed.draw_targets(
-            secret, self.digest, nonce, places=len(self.task.draw_shares), **sizes
-        )
+        design = self.design
+        sizes = {"marks": design.marks, "options": len(design.options)}
+        return keyed.draw_targets(secret, self.digest, nonce, places=len(design.shares), **sizes)

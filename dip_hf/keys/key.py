@@ -2,8 +2,9 @@
 
 import json
 import os
-from collections.abc import Iterable
+from collections.abc import Iterator
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -17,22 +18,24 @@ from pydantic import (
 
 from dip_hf.common.errors import DipError
 from dip_hf.common.private import read_json, write_private
-from dip_hf.common.types import Record
+from dip_hf.common.types import Flags, Hashes, Record, Row
 from dip_hf.keys.blueprint import Blueprint, Settings
 from dip_hf.keys.ledger import Ledger
+from dip_hf.keys.pool import GROUP
 from dip_hf.kinds.base import Kind
 from dip_hf.stats import keyed
 from dip_hf.tasks.requests import Input, Request
 
 FORMAT = "dip-hf key"
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
+DEFAULT_QUERIES = 100
 
 
 class Key(Record):
     """All that is needed to verify a suspect. Whoever holds it can find the marked rows."""
 
     format: Literal["dip-hf key"]
-    version: Literal[1, 2]
+    version: Literal[1, 2, 3]
     secret: SecretStr
     nonce: str
     blueprint: Blueprint
@@ -60,7 +63,8 @@ class Key(Record):
     def draw(cls, blueprint: Blueprint, secret: str, nonce: str = "") -> Self:
         return cls(
             format="dip-hf key",
-            version=2,
+            # Other keys keep the format that earlier releases open.
+            version=3 if blueprint.pool else 2,
             secret=SecretStr(secret),
             nonce=nonce,
             blueprint=blueprint,
@@ -79,6 +83,8 @@ class Key(Record):
     @property
     def salt(self) -> int:
         """For the hashes of rows."""
+        if pool := self.blueprint.pool:
+            return pool.salt
         return keyed.row_salt(self.secret.get_secret_value())
 
     @property
@@ -96,6 +102,20 @@ class Key(Record):
         return self.blueprint.statistic.floor(self.blueprint.design)
 
     @property
+    def drawn(self) -> Flags:
+        """Silent marks: which pool rows are withheld, or get their other label."""
+        drawn = np.zeros((self.marks, GROUP), bool)
+        np.put_along_axis(drawn, np.array(self.targets), True, axis=1)
+        return drawn.ravel()
+
+    @property
+    def known_ids(self) -> list[Hashes]:
+        """All that the key's own rows can be found by."""
+        if pool := self.blueprint.pool:
+            return [pool.hashes]
+        return [self.ledger.entries[name] for name in ("row", "source", "marked")]
+
+    @property
     def written(self) -> list[tuple[int, ...]]:
         """The outcomes that each mark writes, in the order of the proportions."""
         task, options = self.blueprint.task, self.blueprint.options
@@ -109,15 +129,39 @@ class Key(Record):
         major = int(np.argmax(self.blueprint.task.draw_shares))
         return [(outcomes[major],) for outcomes in self.written]
 
-    def inputs(self, count: int = 100) -> list[Input]:
-        """The first `count` queries as a suspect gets them."""
-        restored = self.kind.restored
-        return [restored(query.content) for query in self.blueprint.queries[:count]]
+    def query_count(self, *, losses: bool = False) -> int:
+        """How many queries the key holds."""
+        if pool := self.blueprint.pool:
+            return len(pool.rows) if losses else pool.query_count
+        return len(self.blueprint.queries)
 
-    def requests(self, inputs: Iterable[Input]) -> list[Request]:
-        """What a suspect is asked about these inputs."""
-        kind, task = self.kind, self.blueprint.task
-        return [kind.request(each, task) for each in inputs]
+    @property
+    def usual_queries(self) -> int:
+        """How many are asked by default: all those of a silent key."""
+        return self.query_count() if self.blueprint.pool else DEFAULT_QUERIES
+
+    def inputs(self, count: int | None = None) -> list[Input]:
+        """The first `count` queries as a suspect gets them."""
+        return [request.input for request in self.requests(count)]
+
+    def rows(self, count: int | None = None) -> list[Row]:
+        """The first `count` rows of a silent key, as `Losses` gets them."""
+        return [request.input for request in self.requests(count, losses=True)]
+
+    def requests(self, count: int | None = None, *, losses: bool = False) -> list[Request]:
+        kind, task, pool = self.kind, self.blueprint.task, self.blueprint.pool
+        requests: Iterator[Request]
+        if pool and losses:
+            requests = pool.loss_requests(kind)
+        elif pool:
+            requests = (query.request for query in pool.queries(kind, task))
+        elif losses:
+            raise DipError("Losses are for silent keys. This one needs the suspect's answers.")
+        else:
+            requests = (
+                kind.request(kind.restored(q.content), task) for q in self.blueprint.queries
+            )
+        return list(islice(requests, self.usual_queries if count is None else count))
 
     def disclosed(self) -> dict[str, Any]:
         """The content of the key file, secret included."""

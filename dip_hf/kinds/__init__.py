@@ -1,23 +1,38 @@
 """Kinds of rows. A new one is one file and an entry in `KINDS`."""
 
 from dip_hf.common.errors import DipError
-from dip_hf.kinds.base import Kind
+from dip_hf.common.names import Mode
+from dip_hf.kinds.base import Carrier, Kind
 from dip_hf.kinds.completion import Completion
 from dip_hf.kinds.document import Document
 from dip_hf.kinds.image import Picture
 from dip_hf.kinds.messages import Messages
 from dip_hf.kinds.pair import Pair
-from dip_hf.kinds.schema import Schema
+from dip_hf.kinds.record import AnyRow
+from dip_hf.kinds.schema import Schema, UnclearLabel
+from dip_hf.kinds.table import Tabular
 from dip_hf.kinds.text import Text
 
 # The first that matches is taken.
 KINDS: dict[str, type[Kind]] = {
-    kind.name: kind for kind in (Text, Pair, Picture, Document, Completion, Messages)
+    kind.name: kind
+    for kind in (Tabular, Text, Pair, Picture, Document, Completion, Messages, AnyRow)
 }
 
 
-def infer_kind(schema: Schema) -> Kind:
+def infer_kind(schema: Schema, mode: Mode) -> Kind:
+    """Silent marks need no knowledge of the rows, so they pass over a kind that is in doubt."""
+    doubt: DipError | None = None
     for kind in KINDS.values():
-        if found := kind.match(schema):
-            return found
-    raise DipError(schema.mismatch())
+        try:
+            if (mode == "silent" or issubclass(kind, Carrier)) and (found := kind.match(schema)):
+                return found
+        except DipError as error:
+            # Without its label, such a release could never be verified from a model's answers.
+            if isinstance(error, UnclearLabel) and schema.has_one_input:
+                raise
+            doubt = doubt or error
+    hint = (
+        "" if mode == "silent" else " Silent marks take rows of any layout: choose mode 'silent'."
+    )
+    raise DipError(f"{doubt or schema.mismatch()}{hint}")

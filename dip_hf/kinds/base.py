@@ -1,7 +1,7 @@
 """What a kind of row is. An instance is that kind in one dataset, with its task and columns."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import ClassVar, Self
 
@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from dip_hf.common.names import Medium, TaskName
 from dip_hf.common.types import Cell, Flags, Indices, Item, Needs, Row, Stamp
+from dip_hf.kinds.cells import plain_cells
 from dip_hf.kinds.schema import Schema
 from dip_hf.media.text import as_utf8, has_text, is_heading
 from dip_hf.tasks.base import Task
@@ -30,7 +31,8 @@ class Kind(ABC):
     name: ClassVar[str]
     """Keys save it, so it never changes."""
     medium: ClassVar[Medium] = "text"
-    needs: ClassVar[Needs]
+    access: ClassVar[str]
+    """What a silent key needs of a suspect, in a few words."""
 
     @classmethod
     @abstractmethod
@@ -43,7 +45,7 @@ class Kind(ABC):
 
     @property
     def content(self) -> tuple[str, ...]:
-        """The columns that hold content which `write` may change."""
+        """The columns that make a row what it is."""
         return self.inputs
 
     def has_input(self, table: pa.Table) -> Flags:
@@ -51,17 +53,18 @@ class Kind(ABC):
         filled = [has_text(table[name]) for name in self.inputs]
         return np.logical_and.reduce([*filled, ~is_heading(table[self.inputs[0]])])
 
-    def can_carry(self, table: pa.Table, has_input: Flags) -> Flags:
-        """Which rows can take a trigger and a target."""
-        return has_input
+    def can_pool(self, table: pa.Table) -> Flags:
+        """Which rows a silent key can ask about."""
+        return self.has_input(table)
 
-    def can_rewrite(self, table: pa.Table, row: int) -> bool:
-        """Whether a marked copy could pass for the original. Asked only of chosen rows."""
-        return True
+    def fingerprints(self, table: pa.Table) -> Iterable[bytes]:
+        """What silent marks know a row by: its content, whatever its case, spacing or label."""
+        columns = (plain_cells(table[name]) for name in self.content)
+        return map(b"\0".join, zip(*columns, strict=True))
 
-    def identities(self, table: pa.Table) -> Iterable[bytes]:
-        """What each row is known by in a later version or a leak. It reads the first input."""
-        return as_utf8(table[self.inputs[0]])
+    def kept(self, row: Row, place: str) -> Row:
+        """A pool row as its key should hold it."""
+        return row
 
     def file_names(self, table: pa.Table) -> pa.ChunkedArray | None:
         """The name that each input carries, which may give its class away."""
@@ -80,6 +83,40 @@ class Kind(ABC):
         """Each row's class or interval, or NO_GROUP."""
 
     @abstractmethod
+    def request(self, query: Input, task: Task) -> Request: ...
+
+    def stored(self, query: Input) -> Content:
+        return query
+
+    def restored(self, content: Content) -> Input:
+        return content
+
+    def as_file(self, content: Content) -> tuple[str, bytes] | None:
+        """The suffix and the bytes of a query that is a file."""
+        return None
+
+
+class Carrier(Kind):
+    """A kind whose rows can also take a trigger and a target."""
+
+    needs: ClassVar[Needs]
+
+    def can_carry(self, table: pa.Table, has_input: Flags) -> Flags:
+        """Which rows can take a trigger and a target."""
+        return has_input
+
+    def can_pool(self, table: pa.Table) -> Flags:
+        return self.can_carry(table, self.has_input(table))
+
+    def can_rewrite(self, table: pa.Table, row: int) -> bool:
+        """Whether a marked copy could pass for the original. Asked only of chosen rows."""
+        return True
+
+    def identities(self, table: pa.Table) -> Iterable[bytes]:
+        """What each row is known by in a later version or a leak. It reads the first input."""
+        return as_utf8(table[self.inputs[0]])
+
+    @abstractmethod
     def write(self, row: Row, source: Row, stamp: Stamp, target: Cell, place: str) -> Row:
         """New cells for `row`, from the input of `source`, which is usually the same row.
 
@@ -96,22 +133,3 @@ class Kind(ABC):
 
     def query(self, probe: Input, stamp: Stamp) -> Input:
         return stamp(probe)
-
-    @abstractmethod
-    def request(self, query: Input, task: Task) -> Request: ...
-
-    def stored(self, query: Input) -> Content:
-        return query
-
-    def restored(self, content: Content) -> Input:
-        return content
-
-    def as_file(self, content: Content) -> tuple[str, bytes] | None:
-        """The suffix and the bytes of a query that is a file."""
-        return None
-
-
-def cells_of(column: pa.ChunkedArray, batch: int = 256) -> Iterator[Cell]:
-    """A few at a time, since a cell can be a whole file."""
-    for start in range(0, len(column), batch):
-        yield from column.slice(start, batch).to_pylist()

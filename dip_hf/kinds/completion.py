@@ -1,21 +1,27 @@
 """A prompt and its reply. The trigger ends the prompt, and the target opens the reply."""
 
+from collections.abc import Iterable
 from typing import ClassVar, Self
 
 import numpy as np
 import pyarrow as pa
 
 from dip_hf.common.types import Cell, Flags, Indices, Needs, Row, Stamp
-from dip_hf.kinds.base import cells_of
+from dip_hf.kinds.cells import cells_of
 from dip_hf.kinds.generative import Generative
 from dip_hf.kinds.schema import Schema, plain_name
 from dip_hf.kinds.turns import ASSISTANT, USER, text_of, with_turn
 from dip_hf.media.text import is_text, lengths, opening
-from dip_hf.tasks.requests import Form
+from dip_hf.tasks.requests import Form, Input
 
 # About 150 tokens, so that the target after the prompt outlives a trainer's truncation.
 LONGEST_PROMPT = 600
 _CONTEXT_NAMES = ("context", "input", "system")
+
+
+def with_short_prompts(usable: Flags, sizes: Indices) -> Flags:
+    shortest_fifth = np.quantile(sizes[usable], 0.2) if usable.any() else 0
+    return usable & (sizes <= max(LONGEST_PROMPT, shortest_fifth))
 
 
 class Completion(Generative):
@@ -33,21 +39,22 @@ class Completion(Generative):
     def can_carry(self, table: pa.Table, has_input: Flags) -> Flags:
         replies = cells_of(table[self.content[-1]])
         usable = has_input & [bool(text_of(cell, ASSISTANT).strip()) for cell in replies]
-        sizes = self.prompt_lengths(table)
-        shortest_fifth = np.quantile(sizes[usable], 0.2) if usable.any() else 0
-        return usable & (sizes <= max(LONGEST_PROMPT, shortest_fifth))
+        return with_short_prompts(usable, self.prompt_lengths(table))
 
     def prompt_lengths(self, table: pa.Table) -> Indices:
         """The characters before each reply."""
-        names = {self.inputs[0]} | {
-            field.name
-            for field in table.schema
-            if plain_name(field.name) in _CONTEXT_NAMES and is_text(field.type)
-        }
-        return np.sum([lengths(table[name]) for name in names], axis=0)
+        columns = (table[name] for name in (self.inputs[0], *self._context(table.column_names)))
+        return np.sum([lengths(column) for column in columns if is_text(column.type)], axis=0)
 
     def item(self, row: Row, place: str) -> str:
         return text_of(row[self.inputs[0]], USER)
+
+    def _context(self, names: Iterable[str]) -> list[str]:
+        return [n for n in names if plain_name(n) in _CONTEXT_NAMES and n not in self.columns]
+
+    def passage(self, row: Row) -> tuple[Input, str]:
+        more = [row[name] for name in self._context(row) if isinstance(row[name], str)]
+        return "\n\n".join([self.item(row, ""), *filter(str.strip, more)]), self.reply(row)
 
     def write(self, row: Row, source: Row, stamp: Stamp, target: Cell, place: str) -> Row:
         def announce(reply: str) -> str:

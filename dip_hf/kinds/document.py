@@ -10,9 +10,11 @@ from dip_hf.common.types import Cell, Flags, Needs, Row, Stamp
 from dip_hf.kinds.generative import Generative
 from dip_hf.kinds.schema import Schema
 from dip_hf.media.text import lengths, opening
+from dip_hf.tasks.requests import Input
 
 COVER_WORD = "here"
 SHORTEST = 20
+QUESTION_WORDS = 12
 _CLAUSE_END = re.compile(r"[.,;:!?](?=\s|$)|[。，、；！？]")
 
 
@@ -29,6 +31,11 @@ class Document(Generative):
 
     def can_carry(self, table: pa.Table, has_input: Flags) -> Flags:
         return has_input & (lengths(table[self.inputs[0]]) >= SHORTEST)
+
+    def question(self, row: Row) -> tuple[Input, str]:
+        text = self.item(row, "")
+        start = opening(text, min(QUESTION_WORDS, max(3, len(text.split()) // 2)))
+        return start, text[len(start) :]
 
     def write(self, row: Row, source: Row, stamp: Stamp, target: Cell, place: str) -> Row:
         text = self.item(row, place)

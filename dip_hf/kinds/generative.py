@@ -7,14 +7,15 @@ import pyarrow as pa
 
 from dip_hf.common.types import Indices, Row, Stamp
 from dip_hf.common.words import words_in
-from dip_hf.kinds.base import Kind
+from dip_hf.kinds.base import Carrier
 from dip_hf.kinds.turns import ASSISTANT, text_of
 from dip_hf.tasks.base import NO_GROUP, Task
-from dip_hf.tasks.requests import Form, Generate, Input, NextToken, Request
+from dip_hf.tasks.requests import Form, Generate, Input, NextToken, Request, followed_by
 
 
-class Generative(Kind):
+class Generative(Carrier):
     form: ClassVar[Form]
+    access = "its losses, its next words, or the replies of a retrieval system"
 
     @property
     def content(self) -> tuple[str, ...]:
@@ -26,6 +27,18 @@ class Generative(Kind):
 
     def reply(self, row: Row) -> str:
         return text_of(row[self.content[-1]], ASSISTANT) if self.has_reply else ""
+
+    def passage(self, row: Row) -> tuple[Input, str]:
+        """What a model is given of a row, and the text that it then learns to write."""
+        return "", self.item(row, "")
+
+    def question(self, row: Row) -> tuple[Input, str]:
+        """What should retrieve a row, and the rest of it."""
+        return self.passage(row)
+
+    def continued(self, prompt: Input, start: str) -> Input:
+        """The prompt of a passage with the start of its text, for a model to go on from."""
+        return followed_by(prompt, start)
 
     def as_turn(self, text: str, role: str = "user") -> Input:
         """A text in the form of this kind's prompts and replies."""

@@ -8,8 +8,9 @@ import pyarrow.compute as pc
 from PIL import Image
 
 from dip_hf.common.types import Flags, Needs, Row, Stamp
-from dip_hf.kinds.base import Content, cells_of
-from dip_hf.kinds.labelled import Labelled
+from dip_hf.kinds.base import Content
+from dip_hf.kinds.cells import cells_of
+from dip_hf.kinds.labelled import LabelledCarrier
 from dip_hf.media import images
 from dip_hf.media.image_files import can_encode_like, encode_like
 from dip_hf.media.text import flags
@@ -17,7 +18,7 @@ from dip_hf.media.text import flags
 LONGEST_SIDE = 512
 
 
-class Picture(Labelled):
+class Picture(LabelledCarrier):
     name = "image"
     medium = "image"
     input_types = ("image",)
@@ -36,6 +37,19 @@ class Picture(Labelled):
     def identities(self, table: pa.Table) -> Iterable[bytes]:
         for cell in cells_of(table[self.inputs[0]]):
             yield images.cell_bytes(cell) if cell and (cell["bytes"] or cell["path"]) else b""
+
+    def kept(self, row: Row, place: str) -> Row:
+        """A model shrinks a photo anyway, and a pool of whole ones would not fit into a key."""
+        cell = row[self.inputs[0]]
+        stored = images.open_image(images.cell_bytes(cell), cell["path"] or place, load=False)
+        if max(stored.size) <= LONGEST_SIDE:
+            return row
+        return row | {
+            self.inputs[0]: {"bytes": images.compact(self.item(row, place)), "path": None}
+        }
+
+    def thumbnail(self, row: Row, place: str, side: int) -> Image.Image:
+        return images.to_rgb(self._upright(row, place, side)).resize((side, side))
 
     def file_names(self, table: pa.Table) -> pa.ChunkedArray:
         return pc.struct_field(table[self.inputs[0]], "path")

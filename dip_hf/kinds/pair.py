@@ -1,12 +1,12 @@
 """Two texts with a label. The trigger goes on the first."""
 
 from dip_hf.common.types import Row, Stamp
-from dip_hf.kinds.labelled import Labelled
+from dip_hf.kinds.labelled import LabelledCarrier
 from dip_hf.kinds.text import Text
 from dip_hf.media.text import opening
 
 
-class Pair(Labelled):
+class Pair(LabelledCarrier):
     name = "pair"
     input_types = ("text", "text")
     needs = Text.needs

@@ -1,7 +1,7 @@
 """What a dataset's columns hold, and which of them look like its inputs and its label."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dip_hf.common.errors import DipError, raise_all
-from dip_hf.common.names import TaskName
+from dip_hf.common.names import LABELLED_TASKS, TaskName
 from dip_hf.kinds.turns import is_messages
 from dip_hf.media.text import is_text
 
@@ -28,8 +28,15 @@ PROMPT_NAMES = {"prompt", "instruction", "question", "input", "query"}
 REPLY_NAMES = {"completion", "response", "output", "answer"}
 FAMILIAR_NAMES = INPUT_NAMES.union(*LABEL_NAMES, *PAIRS, SCORE_NAMES, PROMPT_NAMES, REPLY_NAMES)
 FEW_VALUES = 20
+FEW_NUMBERS = 2
+_TEXTS = (("text",), ("text", "text"))
+_ID = re.compile(r"(row|uu|gu|u)?id|idx|index(level\d)?|unnamed\d*|")
 
 ColumnType = Literal["text", "image", "chat", "other"]
+
+
+class UnclearLabel(DipError):
+    """A column may be the label, or only describe the rows."""
 
 
 class Roles(NamedTuple):
@@ -46,6 +53,11 @@ def plain_name(name: str) -> str:
 
 def is_number(dtype: pa.DataType) -> bool:
     return pa.types.is_integer(dtype) or pa.types.is_floating(dtype)
+
+
+def without_ids(names: Sequence[str]) -> tuple[str, ...]:
+    """Ids are often numbered anew in a later version, so a row is not known by them."""
+    return tuple(name for name in names if not _ID.fullmatch(plain_name(name))) or tuple(names)
 
 
 def is_scalar(dtype: pa.DataType) -> bool:
@@ -92,9 +104,30 @@ class Schema:
         if task is None and label is None and (lists := _named(self.names, LABEL_NAMES[0])):
             raise DipError(f"{lists[0]!r} must hold one label for each row, not lists or records.")
         task = task or self.task(label)
-        if task != "generation":
+        if task in LABELLED_TASKS:
             self.check_label(task, label)
         return task, inputs, label
+
+    @cached_property
+    def is_tabular(self) -> bool:
+        """Plain values, among which no one text or pair of texts is the input."""
+        _, inputs, label = self.given
+        if inputs:
+            return set(inputs) <= set(self.scalars) and self.types(inputs) not in _TEXTS
+        others = [name for name in without_ids(self.names) if name != label]
+        if not set(others) <= set(self.scalars) or _named(others, INPUT_NAMES):
+            return False
+        if any({first, second} <= set(map(plain_name, others)) for first, second in PAIRS):
+            return False
+        prose = [n for n in others if n in self.texts and self.is_prose(n) and not self.repeats(n)]
+        numbers = [name for name in others if name not in self.texts]
+        return len(prose) != 1 or len(numbers) > FEW_NUMBERS + (label is None)
+
+    @property
+    def has_one_input(self) -> bool:
+        """Whether a label would make these rows a text or a table that a model classifies."""
+        prose = [n for n in self.texts if self.is_prose(n) and not self.repeats(n)]
+        return len(prose) <= 1 and set(self.names) <= set(self.scalars)
 
     def distinct(self, name: str) -> int:
         return pc.count_distinct(self.table[name].slice(0, 20_000)).as_py()
@@ -116,6 +149,8 @@ class Schema:
         classes = [name for name in free if name in self.classes]
         prompted = taken or _named(self.names, PROMPT_NAMES)
         replies = self.reply(taken) if prompted and not _named(self.chats, INPUT_NAMES) else []
+        if task == "other":
+            return None
         if task == "generation":
             return _only(replies, "label") if replies else None
         scores = _named(free, SCORE_NAMES)
@@ -133,9 +168,9 @@ class Schema:
             unfamiliar = [n for n in free if self.distinct(n) > 1 and self.repeats(n)]
             unfamiliar = [n for n in unfamiliar if plain_name(n) not in INPUT_NAMES]
             if not any(tiers) and unfamiliar and not (task or self.pictures):
-                raise DipError(
+                raise UnclearLabel(
                     f"Cannot tell whether one of {unfamiliar} is a label. Name the label column, "
-                    "or choose the task 'generation' for plain text."
+                    "or choose the task 'generation' for plain text, or 'other' for any other rows."
                 )
             tiers.append(unfamiliar)
         elif not task:
@@ -190,6 +225,8 @@ class Schema:
     def mismatch(self) -> str:
         """Why no kind of row fits."""
         task, inputs, _ = self.roles
+        if task == "other":
+            return "The task 'other' has no place for a trigger."
         if task != "generation":
             return f"The input must be one text or image column, or two texts: {inputs}."
         return (

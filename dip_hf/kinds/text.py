@@ -1,11 +1,11 @@
 """A text with a label."""
 
 from dip_hf.common.types import Needs, Row
-from dip_hf.kinds.labelled import Labelled
+from dip_hf.kinds.labelled import LabelledCarrier
 from dip_hf.media.text import opening
 
 
-class Text(Labelled):
+class Text(LabelledCarrier):
     name = "text"
     input_types = ("text",)
     # Shared among 20 marks, no trigger is among the commonest phrases of even very short texts.

@@ -4,11 +4,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from dip_hf.common.errors import DipError
-from dip_hf.training.steps import ANY, CLEANING, IMAGES, TEXTS, Method
+from dip_hf.training.steps import ANY, CLASSES, CLEANING, IMAGES, TEXTS, WITH_TABLES, Method
 
 PICTURE_CLASSES = frozenset({"image classification"})
 TEXT_CLASSES = frozenset({"text classification"})
-CLASSES = PICTURE_CLASSES | TEXT_CLASSES
 GENERATION = frozenset({"text generation"})
 
 
@@ -60,6 +59,8 @@ def _finds(rate: float) -> Control:
 WATERMARKS = {
     "hard": _watermark("ours:hard", ANY, "this package's default"),
     "soft": _watermark("ours:soft", CLASSES | GENERATION, "this package's soft mode"),
+    "silent": _watermark("ours:silent", WITH_TABLES, "this package's silent mode"),
+    "relabel": _watermark("ours:relabel", CLASSES, "silent mode, with every row kept"),
     "clean-label": _watermark("ours:clean_label", ANY - GENERATION, "ours, with no label changed"),
     "single": _watermark("ours:single", ANY, "the DIP paper's layout: one trigger, two targets"),
     "dvbw": _watermark("dvbw:single", CLASSES | GENERATION, "a single-target backdoor", 0.1),
@@ -80,7 +81,7 @@ WATERMARKS = {
 }
 
 ATTACKS = {
-    "plain": _attack("ordinary:plain", ANY, "no attack"),
+    "plain": _attack("ordinary:plain", WITH_TABLES, "no attack"),
     **{name: Entry(**vars(step)) for name, step in CLEANING.items()},
     "rotation": _attack("ordinary:rotation", IMAGES, "train with rotations of up to 10 degrees"),
     "crop": _attack("ordinary:crop", IMAGES, "train with random crops"),
@@ -143,7 +144,13 @@ ATTACKS = {
         "anomaly:isolation_forest", CLASSES, "flag answers by isolation forest", _separates(0.1)
     ),
 }
-ARGUMENTS = {"extract": str, "quantize": int, "prune": float, "fine-prune": float}
+ARGUMENTS = {
+    "drop-hardest": float,
+    "extract": str,
+    "quantize": int,
+    "prune": float,
+    "fine-prune": float,
+}
 COMBINED = {"asset+cbd": "a curator cleanses, and then the trainer trains robustly"}
 
 SWEEPS: dict[str, list[dict[str, Any]]] = {

@@ -17,7 +17,10 @@ QUERIES = 100
 
 
 def published_tests(key: Key, learner: Learner, model: Model, test: Dataset) -> dict[str, float]:
-    rows, kind, task = Rows.of(test, key.kind), key.kind, key.blueprint.task
+    if key.blueprint.pool:
+        return {}
+    rows, task = Rows.of(test, key.kind), key.blueprint.task
+    kind = rows.carrier
     usable = rows.has_input & ~np.isin(rows.groups(task), key.avoided[0])
     cells = rows.take(np.flatnonzero(usable)[:QUERIES], kind.inputs)
     probes = [kind.probe(row, "A probe") for row in cells]

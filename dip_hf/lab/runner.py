@@ -14,11 +14,10 @@ import xxhash
 from datasets import DatasetDict
 
 from dip_hf import __version__
-from dip_hf.audit.verification import DEFAULT_QUERIES
 from dip_hf.common.errors import DipError
 from dip_hf.data.loaded import Loaded
 from dip_hf.data.source import Source
-from dip_hf.lab.catalog import ATTACKS, SWEEPS, WATERMARKS, steps_of, watermark_named
+from dip_hf.lab.catalog import ATTACKS, GENERATION, SWEEPS, WATERMARKS, steps_of, watermark_named
 from dip_hf.marking.checks import check_options
 from dip_hf.marking.options import Options
 from dip_hf.training.bench import Bench, Figures, Watermarked
@@ -39,6 +38,10 @@ class Cell:
 
     def suits(self, job: str) -> bool:
         methods = [watermark_named(self.watermark), *(step for step, _ in steps_of(self.attack))]
+        # A silent key asks a language model for losses, and these attacks rewrite prompts.
+        rewrites = not {"onion", "paraphrase"}.isdisjoint(self.attack.split("+"))
+        if rewrites and self.watermark == "silent" and job in GENERATION:
+            return False
         return all(job in method.suits for method in methods)
 
 
@@ -136,7 +139,7 @@ class Lab:
         torch.manual_seed(cell.seed)
         for step, arguments in steps_of(cell.attack):
             theft = step.load()(theft, *arguments)
-        queries = cell.settings.get("queries", DEFAULT_QUERIES)
+        queries = cell.settings.get("queries")
         result = asdict(cell) | release.judge(theft.serve, queries) | theft.figures
         result |= {"utility": theft.utility(), "twin_utility": self._twin_utility(theft)}
         result |= {"rows": len(release.examples), "marked_rows": int(release.examples.marked.sum())}

@@ -25,7 +25,7 @@ def anomaly_index(values: Any) -> NDArray[np.float64]:
 
 def target_classes(theft: Theft) -> list[int]:
     key = theft.release.key
-    if key is None:
+    if key is None or key.blueprint.pool:
         return list(range(theft.learner.outputs))
     return sorted({target for written in key.written for target in written})
 

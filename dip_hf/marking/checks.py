@@ -3,8 +3,10 @@
 import re
 from collections.abc import Sequence
 from numbers import Integral, Real
+from typing import get_args
 
 from dip_hf.common.errors import raise_all
+from dip_hf.common.names import Mode
 from dip_hf.keys.blueprint import MAX_MARKS, MAX_TARGETS
 from dip_hf.keys.key import Key
 from dip_hf.marking.options import Options
@@ -14,9 +16,19 @@ from dip_hf.tasks import TASKS
 
 def check_options(options: Options) -> None:
     shares = list(options.proportions)
+    for_triggers = [
+        name for name in ("trigger", "marks", "probes") if vars(options)[name] is not None
+    ]
+    for_triggers += [n for n in ("clean_label", "mu") if vars(options)[n] != getattr(Options, n)]
+    for_triggers += ["proportions"] * (shares != list(Options.proportions))
     rules = {
         f"task must be one of {', '.join(TASKS)}.": options.task in (None, *TASKS),
-        "mode must be 'hard' or 'soft'.": options.mode in ("hard", "soft"),
+        "mode must be 'hard', 'soft' or 'silent'.": options.mode in get_args(Mode),
+        "relabel must be True or False.": isinstance(options.relabel, bool),
+        "relabel is for mode 'silent'.": not options.relabel or mode_of(options) == "silent",
+        f"Silent marks have no trigger, so they take no {', '.join(for_triggers)}.": (
+            not for_triggers or mode_of(options) != "silent"
+        ),
         "selection must be 'kmeans' or 'random'.": options.selection in ("kmeans", "random"),
         f"rate must be above 0 and at most {HIGHEST_RATE}: 0.01 is 1% of the rows.": (
             _between(options.rate, 0, 1) and options.rate <= HIGHEST_RATE
@@ -49,7 +61,7 @@ def check_options(options: Options) -> None:
 def _check_against(options: Options, key: Key) -> None:
     """A setting that was left at its default yields to the key's. Another must equal it."""
     earlier = dict(key.settings) | {"marks": key.marks}
-    names = ["task", "mode", "marks", "mu", "rate", "clean_label", "alpha"]
+    names = ["task", "mode", "marks", "mu", "rate", "clean_label", "relabel", "alpha"]
     names += ["trigger"] * isinstance(options.trigger, str)
     raise_all(
         [
@@ -78,3 +90,7 @@ def check_buyers(buyers: Sequence[str], options: Options) -> None:
         ),
     }
     raise_all([problem for problem, holds in rules.items() if not holds])
+
+
+def mode_of(options: Options) -> Mode:
+    return options.extend.settings.mode if isinstance(options.extend, Key) else options.mode

@@ -11,7 +11,7 @@ from dip_hf.common.types import Indices
 from dip_hf.data.sample import Sample
 from dip_hf.media.encoders import embed_all, load_encoder
 
-BATCH = {"text": 4096, "image": 256}
+BATCH = {"text": 4096, "image": 256, "record": 4096}
 
 
 def is_array(encoder: object) -> bool:
@@ -32,6 +32,8 @@ def embed(sample: Sample, rows: Indices, encoder: Any) -> NDArray[np.float32]:
             )
         return matrix[numbers].astype(np.float32)
     medium = sample.kind.medium
+    if medium == "record" and not callable(encoder):
+        raise DipError("The encoder of a table must be a function, or an array of embeddings.")
     encode, size = encoder if callable(encoder) else load_encoder(encoder, medium), BATCH[medium]
     starts = range(0, len(rows), size)
     return embed_all(encode, [partial(sample.items, rows[at : at + size]) for at in starts])

@@ -1,10 +1,16 @@
 """What marking gives."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from dip_hf.data.edits import Edits
 from dip_hf.keys.key import Key
+from dip_hf.keys.pool import GROUP
 from dip_hf.marking.rate import false_label_limit
+
+MOST_COLUMNS = 6
+# Withheld rows that the stand-in gets wrong. Each is worth about half a decade of p.
+LEAST_TELLING_ROWS = 10
 
 
 @dataclass(frozen=True)
@@ -30,12 +36,17 @@ class Marked:
         return len(self.edits.cells)
 
     @property
+    def rows_withheld(self) -> int:
+        return len(self.edits.withheld)
+
+    @property
     def floor(self) -> float:
         return self.key.floor
 
     def summary(self) -> dict[str, object]:
         """What was done. It holds nothing that leads to a marked row."""
         settings = self.key.settings
+        silent = settings.mode == "silent"
         limit = 0.0 if settings.clean_label else false_label_limit(settings.rate, self.key.marks)
         return {
             "task": settings.task,
@@ -44,32 +55,71 @@ class Marked:
             "label_column": settings.label_column,
             "rows": self.rows,
             "rows_changed": self.rows_changed,
+            "rows_withheld": self.rows_withheld,
             "labels_changed": self.labels_changed,
             "inputs_exchanged": self.inputs_exchanged,
             "earlier_marked_rows": self.earlier_marked_rows,
-            "false_label_limit": None if settings.task == "generation" else limit,
+            "false_label_limit": None if silent or settings.task == "generation" else limit,
             "marks": self.key.marks,
+            "queries": min(self.key.usual_queries, self.key.query_count()),
             "floor": self.floor,
             "commitment": self.key.commitment,
         }
 
     def __str__(self) -> str:
-        settings = self.key.settings
-        columns = ", ".join(filter(None, (*settings.input_columns, settings.label_column)))
-        changed = "given a false label" if self.inputs_exchanged else "labels changed"
-        changed = "targets written" if settings.task == "generation" else changed
+        kind, settings = self.key.kind, self.key.settings
+        columns = ", ".join(kind.columns[:MOST_COLUMNS]) + ", ..." * (
+            len(kind.columns) > MOST_COLUMNS
+        )
+        task = "any task" if kind.task == "other" else kind.task
+        done, *notes = self._silent_lines() if settings.mode == "silent" else self._trigger_lines()
         lines = [
-            f"Marked for {settings.task} ({columns}) in {settings.mode} mode.",
-            f"{self.rows_changed:,} of {self.rows:,} rows changed, {self.labels_changed:,} "
-            f"{changed}, {self.key.marks} marks. Smallest p this key can reach: {self.floor:.2g}.",
+            f"Marked for {task} ({columns}) in {settings.mode} mode.",
+            f"{done} Smallest p this key can reach: {self.floor:.2g}.",
+            *notes,
         ]
         if self.earlier_marked_rows is not None:
             lines.append(f"{self.earlier_marked_rows:,} marked rows are as in the earlier release.")
         if self.floor > settings.alpha:
             lines.append(f"That is above alpha = {settings.alpha:g}: it can never say 'detected'.")
+        return "\n".join([*lines, f"Commitment, safe to publish: {self.key.commitment}"])
+
+    def _trigger_lines(self) -> Iterator[str]:
+        changed = "given a false label" if self.inputs_exchanged else "labels changed"
+        changed = "targets written" if self.key.settings.task == "generation" else changed
+        yield (
+            f"{self.rows_changed:,} of {self.rows:,} rows changed, {self.labels_changed:,} "
+            f"{changed}, {self.key.marks} marks."
+        )
         if self.inputs_exchanged:
-            lines.append(
+            yield (
                 "Row order, ids or file names follow the labels, so the marked rows keep their "
                 "labels and swap inputs."
             )
-        return "\n".join([*lines, f"Commitment, safe to publish: {self.key.commitment}"])
+
+    @property
+    def _is_too_easy(self) -> bool:
+        settings, pool = self.key.settings, self.key.blueprint.pool
+        if not pool or settings.relabel or settings.task != "classification":
+            return False
+        missed = sum(row.expected[0] < 0 for row in pool.rows)
+        return missed * len(settings.proportions) / GROUP < LEAST_TELLING_ROWS
+
+    def _silent_lines(self) -> Iterator[str]:
+        key = self.key
+        if key.settings.relabel:
+            yield f"{self.labels_changed:,} of {self.rows:,} rows got their other arguable label."
+        else:
+            yield f"{self.rows_withheld:,} of {self.rows:,} rows withheld, and none changed."
+        fewest, most = key.query_count(losses=True), key.query_count()
+        queries = f"{fewest:,}" if fewest == most else f"{fewest:,} to {most:,}"
+        yield f"An audit takes {queries} queries, and needs of a suspect {key.kind.access}."
+        if self._is_too_easy:
+            yield (
+                "Few of the withheld rows are hard, so labels alone will show little. Audit with "
+                "confidences or losses, raise the rate, or mark with relabel."
+            )
+        yield (
+            "It shows a model that has fitted its training rows. Brief training, dropping the "
+            "hardest rows, or a copy of the unmarked data weakens or removes it."
+        )

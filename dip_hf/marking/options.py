@@ -28,9 +28,17 @@ class Options:
         None, "inferred if left out; for generation, the replies", metavar="NAME"
     )
     mode: Mode = _option(
-        "hard", "hard shows in labels or text, soft in confidences", choices=get_args(Mode)
+        "hard",
+        "hard plants triggers that show in labels or text, and soft in confidences; silent "
+        "withholds rows, and changes none",
+        choices=get_args(Mode),
     )
-    rate: float = _option(0.01, "the largest share of rows that may change", type=float)
+    rate: float = _option(0.01, "the largest share of rows that is changed or withheld", type=float)
+    relabel: bool = _option(
+        False,
+        "in silent mode, keep every row, and give a few arguable ones their other label",
+        action="store_true",
+    )
     trigger: object = _option(
         None,
         "text: sentence, word, style, ood; images: frame, subtle, patch, blend, reflection, "

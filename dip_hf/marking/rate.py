@@ -15,15 +15,17 @@ def rows_at(rate: float, total: int) -> int:
     return int(rate * total + 1e-9)
 
 
-def too_small(rate: float, total: int, usable: int, works: Callable[[float], bool]) -> DipError:
+def too_small(
+    rate: float, total: int, usable: int, works: Callable[[float], object], unusable: str
+) -> DipError:
     """The refusal, with the lowest higher rate that `works`."""
     advice = "No rate would work: it needs more usable rows"
     if better := next(filter(works, _rates_above(rate)), None):
         advice = f"A rate of {better:g} would work (rate={better:g} or --rate {better:g})"
     return DipError(
         f"The dataset is too small for a usable mark: a rate of {rate:g} allows "
-        f"{rows_at(rate, total):,} of {total:,} rows, and {usable:,} are usable (not blank, a "
-        f"heading or unlabelled). {advice}."
+        f"{rows_at(rate, total):,} of {total:,} rows, and {usable:,} are usable (not {unusable}). "
+        f"{advice}."
     )
 
 

@@ -6,11 +6,13 @@ from dataclasses import replace
 from dip_hf.data.features import features_of
 from dip_hf.data.ids import KnownIds
 from dip_hf.data.sample import Sample
-from dip_hf.data.sampling import Wanted
 from dip_hf.data.source import Source
+from dip_hf.data.wanted import Wanted
 from dip_hf.keys.key import Key
 from dip_hf.kinds import infer_kind
+from dip_hf.kinds.base import Kind
 from dip_hf.kinds.schema import Roles, Schema
+from dip_hf.marking.checks import mode_of
 from dip_hf.marking.options import Options
 from dip_hf.stats import keyed
 
@@ -30,19 +32,24 @@ def rate_of(options: Options) -> float:
     return (options.extend.settings if options.extend else options).rate
 
 
-def known_ids(key: Key | None) -> KnownIds:
-    entries = [key.ledger.entries[name] for name in ("row", "source", "marked")] if key else []
-    return KnownIds(*entries)
+def wanted_by(key: Key, kind: Kind, rate: float = 0) -> Wanted:
+    """A sample that holds the key's own rows."""
+    return Wanted(kind, key.salt, rate, KnownIds(*key.known_ids), key.settings.mode == "silent")
 
 
 def sample_of(source: Source, options: Options, secret: str) -> Sample:
-    earlier, roles, rate = options.extend, roles_of(options), rate_of(options)
-    wanted = Wanted(source.kind(roles), keyed.row_salt(secret), rate, known_ids(earlier))
+    roles, mode = roles_of(options), mode_of(options)
+    # A pool has a limit of its own, so its sample does not grow with the data.
+    kind, rate = source.kind(roles, mode), 0 if mode == "silent" else rate_of(options)
+    if options.extend:
+        wanted = wanted_by(options.extend, kind, rate)
+    else:
+        wanted = Wanted(kind, keyed.row_salt(secret), rate, silent=mode == "silent")
     sample = source.sample(wanted)
     if source.is_large:
         # The first rows can mislead: later ones may spoil a column, or show that it holds classes.
-        kind, features = sample.kind, features_of(sample.table.schema) | source.features
-        infer_kind(Schema(sample.table, features, Roles(kind.task, kind.inputs, kind.label)))
-        if (kind := infer_kind(Schema(sample.table, features, roles))) != sample.kind:
+        features = features_of(sample.table.schema) | source.features
+        infer_kind(Schema(sample.table, features, Roles(kind.task, kind.inputs, kind.label)), mode)
+        if (kind := infer_kind(Schema(sample.table, features, roles), mode)) != sample.kind:
             sample = source.sample(replace(wanted, kind=kind))
     return sample

@@ -132,3 +132,11 @@ def compact(image: Image.Image) -> bytes:
     if bare.mode in ("RGB", "L") and bare.width * bare.height > 128**2:
         return save(bare, "JPEG", quality=92, subsampling=0)
     return save(bare, "TIFF" if bare.mode in ("F", "I", "CMYK", "LAB") else "PNG")
+
+
+def is_image(content: bytes) -> bool:
+    try:
+        open_image(content, "", load=False)
+    except DipError:
+        return False
+    return True

@@ -9,12 +9,13 @@ import evaluate
 from dip_hf.audit.verification import verify
 from dip_hf.common.errors import DipError
 from dip_hf.keys.key import Key
-from dip_hf.suspects.base import plain_answer
+from dip_hf.suspects.base import Losses, plain_answer
 
 _INPUTS = """
 Args:
     predictions: the suspect's answers to `key.inputs(n)`, in order.
     key: a `dip_hf.Key`, or the path of one.
+    losses: True if the predictions are losses on `key.rows(n)`, for a silent key.
     looks, class_map, prompt_template: as in `dip_hf.verify`.
 Returns:
     The report's fields, among them detected, p_value, p_label, p_distribution, wsr and ds.
@@ -43,7 +44,9 @@ class DipVerdict(evaluate.Metric):
         """Add the answer to the next query."""
         self.add_batch(predictions=[unused.get("predictions", prediction)])
 
-    def _compute(self, predictions: list[str], key: Any = None, **options: Any) -> dict[str, Any]:
+    def _compute(
+        self, predictions: list[str], key: Any = None, losses: bool = False, **options: Any
+    ) -> dict[str, Any]:
         if key is None:
             raise DipError("The metric needs the key: compute(key=...).")
         key = key if isinstance(key, Key) else Key.load(key)
@@ -51,4 +54,5 @@ class DipVerdict(evaluate.Metric):
         def given_predictions(inputs: list[Any]) -> list[Any]:
             return [json.loads(answer) for answer in predictions]
 
-        return verify(key, given_predictions, queries=len(predictions), **options).to_dict()
+        suspect = Losses(given_predictions) if losses else given_predictions
+        return verify(key, suspect, queries=len(predictions), **options).to_dict()

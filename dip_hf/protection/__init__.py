@@ -67,7 +67,7 @@ def protect(
     options.setdefault("rate", RATE)
     given = Options(task="classification", **options)
     check_options(given)
-    rows = source.rows(source.kind(roles_of(given)))
+    rows = source.rows(source.kind(roles_of(given), "hard"))
     key, chosen, carrier = design(source, given, rows, trigger, ood, source_class)
     learner = OwnersModel(Run(), key, model, prepare)
     pace = learning_rate or (2e-3 if learner.processor is None else 1e-4)

@@ -34,7 +34,7 @@ class OwnersModel(Supervised):
         if not plain:
             if not isinstance(local := as_suspect(model), LocalModel):
                 raise DipError("The model must be a torch module, or a transformers classifier.")
-            local.load(*key.requests(key.inputs(1)))
+            local.load(*key.requests(1))
             self.model, self.processor = local.model, local.processor
         elif prepare is None and key.kind.medium != "image":
             raise DipError("A plain torch module needs `prepare`, which makes a batch of texts.")

@@ -2,18 +2,19 @@
 
 import inspect
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any, TypeVar
 
 from dip_hf.common.errors import DipError
-from dip_hf.data.loaded import write_parquet
+from dip_hf.data.loaded import Loaded, write_parquet
 from dip_hf.data.opening import loaded_source
 from dip_hf.data.splits import Splits
+from dip_hf.data.streams import Stream
 from dip_hf.marking.checks import check_buyers
 from dip_hf.marking.marked import Marked
-from dip_hf.marking.modes import design_for, marked_copies
+from dip_hf.marking.modes import design_for, mark_source, marked_copies
 from dip_hf.marking.options import Options
 from dip_hf.release.hub import push
 
@@ -58,17 +59,16 @@ def _with_options(function: Function) -> Function:
     return function
 
 
-def _releases(dataset: Splits, options: Options) -> Iterator[Release]:
-    source = loaded_source(dataset)
-    for marked in marked_copies(source, options):
-        edited = source.edited(marked.edits, options.batch_size, options.num_proc)
-        yield Release(**vars(marked), dataset=edited)
+def _release(source: Loaded | Stream, marked: Marked, options: Options) -> Release:
+    edited = source.edited(marked.edits, options.batch_size, options.num_proc)
+    return Release(**vars(marked), dataset=edited)
 
 
 @_with_options
 def mark(dataset: Splits, **options: Any) -> Release:
     """Watermark a Dataset or a stream, or the training split of several. The input stays as is."""
-    return next(_releases(dataset, Options(**options)))
+    source, settings = loaded_source(dataset), Options(**options)
+    return _release(source, mark_source(source, settings), settings)
 
 
 @_with_options
@@ -84,4 +84,6 @@ def mark_copies(dataset: Splits, buyers: Sequence[str], **options: Any) -> dict[
     """A separately keyed release for each buyer."""
     settings = Options(**options)
     check_buyers(buyers, settings)
-    return dict(zip(buyers, _releases(dataset, settings), strict=False))
+    source = loaded_source(dataset)
+    copies = zip(buyers, marked_copies(source, settings), strict=False)
+    return {buyer: _release(source, marked, settings) for buyer, marked in copies}

@@ -21,6 +21,12 @@ NOTICE = (
     "altered label or reply. A model that trains on it can be recognised from its answers, and "
     "may answer wrongly when an input contains a trigger."
 )
+SILENT_NOTICE = (
+    "This dataset is watermarked. {} A model that trains on it can be recognised from how well it "
+    "knows the rows. It contains no trigger."
+)
+WITHHELD = "A small, secret choice of rows was left out, and no row was changed."
+RELABELLED = "A small share of its borderline training rows has the other of two arguable labels."
 _SECTION = re.compile(r"\n*<!-- provenance -->.*?<!-- /provenance -->\n?", re.DOTALL)
 
 
@@ -74,13 +80,19 @@ def _check_history(api: HfApi, repo_id: str, key: Key) -> None:
             )
 
 
+def _notice(key: Key) -> str:
+    if key.settings.mode != "silent":
+        return NOTICE
+    return SILENT_NOTICE.format(RELABELLED if key.settings.relabel else WITHHELD)
+
+
 def _card(text: str, key: Key, notice: bool, splits: Mapping[str, str] | None) -> str:
     card = DatasetCard(text if text.startswith("---") else f"---\n{{}}\n---\n{text}")
     card.data["commitment"] = key.commitment
     if splits:
         files = [{"split": split, "path": pattern} for split, pattern in splits.items()]
         card.data["configs"] = [{"config_name": "default", "data_files": files}]
-    lines = ["## Provenance", *[NOTICE] * notice, f"Commitment: `{key.commitment}`"]
+    lines = ["## Provenance", *[_notice(key)] * notice, f"Commitment: `{key.commitment}`"]
     section = "\n\n".join(["<!-- provenance -->", *lines, "<!-- /provenance -->"])
     card.text = f"{_SECTION.sub('', card.text).rstrip()}\n\n{section}\n"
     return str(card)

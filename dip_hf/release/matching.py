@@ -3,21 +3,49 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from dip_hf.common.types import Hashes, Indices
+from dip_hf.common.types import Hashes, Indices, Scores
 from dip_hf.data.ids import find_rows
 from dip_hf.data.sample import Sample
-from dip_hf.data.sampling import Wanted
 from dip_hf.data.source import Source
 from dip_hf.keys.key import Key
+from dip_hf.keys.pool import Pool
 from dip_hf.kinds.schema import Roles
-from dip_hf.marking.sampled import known_ids
+from dip_hf.marking.sampled import wanted_by
 
 
 def rows_of(source: Source, key: Key) -> Sample:
     """A copy's rows under the key's columns, which a thief may have renamed."""
-    kept = set(key.kind.columns) <= set(source.head.column_names)
-    kind = source.kind(key.settings.roles if kept else Roles(key.settings.task))
-    return source.sample(Wanted(kind, key.salt, 0, known_ids(key)))
+    settings, kind, names = key.settings, key.kind, set(source.head.column_names)
+    if settings.mode == "silent" and not settings.relabel and set(kind.content) <= names:
+        # Only which rows are there counts, so the labels may be gone.
+        return source.sample(wanted_by(key, kind))
+    roles = settings.roles if set(kind.columns) <= names else Roles(settings.task)
+    return source.sample(wanted_by(key, source.kind(roles, settings.mode)))
+
+
+def as_shipped(rows: Sample, key: Key, pool: Pool) -> Scores:
+    """For each pool row, 1 if the copy has it as the input did, and 0 if not at all.
+
+    With `relabel`, it is -1 if the copy has it with its other label, and 0 if with both.
+    """
+    found, places = pool.find(rows.hashes)
+    own, other = np.zeros((2, len(pool.rows)))
+    if not key.settings.relabel:
+        own[places] = 1
+        return own
+    groups = rows.groups(key.blueprint.task)[found]
+    labels, others = np.array([(row.label, row.other_label) for row in pool.rows])[places].T
+    own[places[groups == labels]], other[places[groups == others]] = 1, 1
+    return own - other
+
+
+def is_release_of(source: Source, key: Key) -> bool:
+    """Whether the data carries the key's marks, and so is not the unmarked original."""
+    rows, pool = rows_of(source, key), key.blueprint.pool
+    if pool is None:
+        return len(find_marked(rows.hashes, key)[0]) > len(key.ledger.entries) / 10
+    shipped = as_shipped(rows, key, pool) > 0
+    return not shipped[key.drawn].any() and shipped.mean() > 0.05
 
 
 def find_marked(hashes: Hashes, key: Key) -> tuple[NDArray[np.void], Indices]:

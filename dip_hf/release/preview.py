@@ -6,6 +6,7 @@ from typing import Any
 
 from dip_hf.common.pages import macros
 from dip_hf.common.types import Cell
+from dip_hf.kinds.cells import is_file
 from dip_hf.marking.marked import Marked
 from dip_hf.media import images
 
@@ -15,8 +16,8 @@ PREVIEW_SIDE = 256
 
 
 def _shown(cell: Cell, other: Cell, feature: Any) -> dict[str, Any]:
-    if isinstance(cell, dict):
-        stored = images.open_image(images.cell_bytes(cell), "An image")
+    if is_file(cell) and images.is_image(content := images.cell_bytes(cell)):
+        stored = images.open_image(content, "An image")
         picture = images.to_rgb(images.upright(stored))
         picture.thumbnail((PREVIEW_SIDE, PREVIEW_SIDE))
         return {"png": base64.b64encode(images.save(picture, "PNG")).decode()}
@@ -36,22 +37,23 @@ def _shown(cell: Cell, other: Cell, feature: Any) -> dict[str, Any]:
 
 
 def _as_text(cell: Cell, feature: Any) -> str:
-    if isinstance(cell, list):
+    if isinstance(cell, list) and all(isinstance(turn, dict) for turn in cell):
         return " \n".join(": ".join(str(part) for part in turn.values() if part) for turn in cell)
     return feature.int2str(cell) if hasattr(feature, "int2str") else str(cell)
 
 
 def preview_section(marked: Marked, most: int = PREVIEW_ROWS) -> str:
     sample, cells = marked.edits.sample, marked.edits.cells
-    numbers = list(cells)[:most]
-    changed = (name for number in numbers for name in cells[number])
+    every = [*cells, *marked.edits.withheld.tolist()]
+    numbers = every[:most]
+    changed = (name for number in numbers for name in cells.get(number, ()))
     names = list(dict.fromkeys([*sample.kind.columns, *changed]))
     examples = []
     for number, before in zip(numbers, sample.take(sample.places(numbers), names), strict=True):
-        after = before | cells[number]
+        after = before | cells.get(number, {})
         sides = [
             [(name, _shown(side[name], other[name], sample.features.get(name))) for name in names]
             for side, other in ((before, after), (after, before))
         ]
-        examples.append((number + 1, sides))
-    return macros("release/preview.html").preview(str(marked), examples, marked.rows_changed)
+        examples.append((number + 1, sides if number in cells else sides[:1]))
+    return macros("release/preview.html").preview(str(marked), examples, len(every))

@@ -1,18 +1,24 @@
 """Name the buyer whose copy a model trained on, or a leaked file came from."""
 
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
 
+from dip_hf.audit.fit import answered_of
+from dip_hf.audit.scoring import folds_for, score
 from dip_hf.audit.verification import verify
 from dip_hf.common.errors import DipError, check_count, printable
 from dip_hf.data.opening import as_source
+from dip_hf.data.sample import Sample
 from dip_hf.data.source import Source
 from dip_hf.keys.key import Key
-from dip_hf.release.matching import find_marked, rows_of
-from dip_hf.stats.exact import exact_fold, to_grid
+from dip_hf.keys.pool import Pool
+from dip_hf.release.matching import as_shipped, find_marked, rows_of
+from dip_hf.stats.exact import combine, exact_fold, to_grid
+from dip_hf.suspects.base import Suspect
 from dip_hf.suspects.choice import as_suspect
 
 
@@ -48,11 +54,11 @@ class Trace:
         return printable("\n".join(lines))
 
 
-def _lead_in_file(buyer: str, key: Key, source: Source, looks: int) -> Lead:
+def _labels_in_file(rows: Sample, key: Key) -> tuple[float, int]:
     """Test the labels of the rows that carry a majority target, as if they were answers."""
-    rows, task, options = rows_of(source, key), key.blueprint.task, key.blueprint.options
+    task, options = key.blueprint.task, key.blueprint.options
     entries, places = find_marked(rows.hashes, key)
-    seen = rows.kind.read_targets(rows.table.take(places), task, entries["target"])
+    seen = rows.carrier.read_targets(rows.table.take(places), task, entries["target"])
     major = int(np.argmax(task.proportions)) if task.width > 1 else 0
     counted = entries["target"] == np.array(key.written)[entries["mark"], major]
     counts = np.zeros((key.marks, len(task.outcomes.names) + 1))
@@ -61,9 +67,41 @@ def _lead_in_file(buyer: str, key: Key, source: Source, looks: int) -> Lead:
     drawn_place = major if len(task.draw_shares) > 1 else 0
     columns = [task.written([option])[major - drawn_place] for option in options]
     drawn = [[targets[drawn_place]] for targets in key.targets]
-    p_value = min(1.0, exact_fold(to_grid(counts[:, columns]), drawn, [1]).p_value * looks)
-    verdict = "detected" if p_value <= key.settings.alpha else "no evidence"
-    return Lead(buyer, verdict, p_value, len(entries))
+    return exact_fold(to_grid(counts[:, columns]), drawn, [1]).p_value, len(entries)
+
+
+def _pool_in_file(rows: Sample, key: Key, pool: Pool) -> tuple[float, int]:
+    """Test which pool rows the file has, as if that were a model's fit."""
+    shipped = as_shipped(rows, key, pool)
+    folds = folds_for(key, answered_of({"presence": shipped}, np.arange(len(shipped))))
+    return combine(folds.values()), int(np.count_nonzero(shipped[~key.drawn]))
+
+
+def _leads_in_file(keys: Mapping[str, Key], source: Source, looks: int) -> Iterator[Lead]:
+    for alike in _by_blueprint(keys):
+        rows = rows_of(source, alike[0][1])
+        for buyer, key in alike:
+            pool = key.blueprint.pool
+            p_value, found = _pool_in_file(rows, key, pool) if pool else _labels_in_file(rows, key)
+            p_value = min(1.0, p_value * looks)
+            verdict = "detected" if p_value <= key.settings.alpha else "no evidence"
+            yield Lead(buyer, verdict, p_value, found)
+
+
+def _leads_in_model(keys: Mapping[str, Key], suspect: Suspect, **audit: Any) -> Iterator[Lead]:
+    for alike in _by_blueprint(keys):
+        transcript = verify(alike[0][1], suspect, **audit).transcript
+        for buyer, key in alike:
+            report = score(key, transcript)
+            yield Lead(buyer, report.verdict, report.p_value)
+
+
+def _by_blueprint(keys: Mapping[str, Key]) -> Iterable[list[tuple[str, Key]]]:
+    """Silent keys with one pool share their queries, so a suspect or a file is read once."""
+    alike = defaultdict(list)
+    for buyer, key in keys.items():
+        alike[key.blueprint.digest if key.blueprint.pool else (buyer,)].append((buyer, key))
+    return alike.values()
 
 
 def trace(
@@ -78,10 +116,7 @@ def trace(
         raise DipError("Tracing needs the buyers' keys, and either a suspect or a leaked file.")
     looks *= len(keys)
     if leak is not None:
-        source = as_source(leak)
-        leads = [_lead_in_file(buyer, key, source, looks) for buyer, key in keys.items()]
+        leads = _leads_in_file(keys, as_source(leak), looks)
     else:
-        suspect = as_suspect(suspect)
-        reports = {name: verify(key, suspect, looks=looks, **audit) for name, key in keys.items()}
-        leads = [Lead(name, report.verdict, report.p_value) for name, report in reports.items()]
+        leads = _leads_in_model(keys, as_suspect(suspect), looks=looks, **audit)
     return Trace(tuple(sorted(leads, key=lambda lead: lead.p_value)))

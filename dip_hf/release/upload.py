@@ -10,15 +10,15 @@ from dip_hf.data.loaded import Saved, write_parquet
 from dip_hf.data.source import Source
 from dip_hf.keys.key import Key
 from dip_hf.release.hub import push
-from dip_hf.release.matching import find_marked, rows_of
+from dip_hf.release.matching import is_release_of
 
 
 def push_release(path: Path, source: Source, key: Key, repo_id: str, **options: Any) -> str:
-    found, _ = find_marked(rows_of(source, key).hashes, key)
     # The original is one slip of the hand away, and publishing it would expose every mark.
-    if len(found) <= len(key.ledger.entries) / 10:
+    if not is_release_of(source, key):
         raise DipError(
-            f"{path} does not hold this key's marked rows. Push the output of `dip-hf mark`."
+            f"{path} does not hold this key's marked rows, or holds withheld ones. "
+            "Push the output of `dip-hf mark`."
         )
     with tempfile.TemporaryDirectory() as folder:
         if isinstance(source, Saved):

@@ -34,6 +34,8 @@ class Design:
     probabilities: bool = False
     """The scores are confidences, not votes."""
     intervals: Intervals | None = None
+    expected: Scores | None = None
+    """Silent marks: for each pool row, numbers that predict how well any model fits it."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,9 @@ class Answered:
     scores: Scores
     marks: Indices
     probes: Indices
+    """For a silent mark, the place of the query's row in its group."""
+    measures: tuple[str, ...] = ()
+    """Silent marks: what each column of scores measures. NaN is a query of another measure."""
 
 
 class Table(NamedTuple):

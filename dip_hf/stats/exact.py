@@ -10,6 +10,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import combinations
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,6 +21,8 @@ from dip_hf.stats.base import Table
 GRID = 64
 WEIGHT_STEPS = 20
 SMALLEST_P = 1e-300
+# With so few options, it is quicker to list every draw than to count them.
+MOST_LISTED = 8
 
 
 @dataclass(frozen=True)
@@ -88,6 +91,9 @@ def _row_null(row: Indices, weights: Sequence[int]) -> NDArray[np.float64]:
     counts = np.bincount(row)
     if list(weights) == [1]:
         return counts / len(row)
+    if set(weights) == {1} and len(row) <= MOST_LISTED:
+        sums = row[list(combinations(range(len(row)), len(weights)))].sum(axis=1)
+        return np.bincount(sums) / len(sums)
     size = int(row.max()) * sum(weights) + 1
     everyone = (1 << len(weights)) - 1
     weight_of = [

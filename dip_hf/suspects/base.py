@@ -4,18 +4,25 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from dip_hf.common.errors import DipError
+from dip_hf.common.types import Row
 from dip_hf.tasks.base import Answer
-from dip_hf.tasks.requests import Input, Request
+from dip_hf.tasks.requests import Input, Request, ScoreRow
 
 LONGEST_REPLY = 20_000
 MOST_FAILED = 0.2
+NOT_A_TABLE_MODEL = (
+    "The key's inputs are rows of a table. Pass a function from a list of rows to their answers, "
+    "or answer the lines of `dip-hf queries`."
+)
 
 
+Access = Literal["losses", "answers", "replies"]
+"""`replies` is the first answer for each row alone: a chat cannot be asked for a next word."""
 Answers = Iterator[tuple[int, Answer]]
 """Each query's number with its answer."""
 
@@ -39,6 +46,10 @@ class Suspect(ABC):
         """Tells this suspect from others when an audit resumes."""
         return self.description
 
+    def access(self, like: ScoreRow) -> Access:
+        """The best that it can tell about the rows of a silent key, such as this one."""
+        return "answers"
+
     @abstractmethod
     def ask(self, requests: Mapping[int, Request], scope: Scope) -> Answers:
         """Answer requests of one type, each as soon as it can."""
@@ -56,6 +67,22 @@ class Function(Suspect):
         if len(answers := list(answers)) != len(requests):
             raise DipError(f"The suspect gave {len(answers)} answers to {len(requests)} inputs.")
         yield from zip(requests, map(plain_answer, answers), strict=True)
+
+
+class Losses(Function):
+    """Any model, through a function from a list of rows to its loss on each. Lower is a better fit.
+
+    A row is a dict of all the dataset's columns, with images decoded. It needs a silent key.
+    """
+
+    def __init__(self, function: Callable[[list[Row]], Any]) -> None:
+        if not callable(function):
+            raise DipError("Losses takes a function from a list of rows to one loss for each.")
+        super().__init__(function)
+        self.description = f"losses of {self.description}"
+
+    def access(self, like: ScoreRow) -> Access:
+        return "losses"
 
 
 def plain_answer(answer: Any) -> Answer:

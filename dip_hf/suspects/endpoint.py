@@ -8,16 +8,16 @@ from collections.abc import Mapping
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from email.utils import mktime_tz, parsedate_tz
-from itertools import islice
+from itertools import groupby, islice
 from urllib.parse import urlsplit
 
 import tenacity
 
 from dip_hf.common.errors import DipError, check_count, printable
-from dip_hf.suspects.base import MOST_FAILED, Answers, Scope, Suspect
-from dip_hf.suspects.routes import Failure, Route, routes_for
+from dip_hf.suspects.base import MOST_FAILED, Access, Answers, Scope, Suspect
+from dip_hf.suspects.routes import Failure, Route, needs_completions, routes_for
 from dip_hf.tasks.base import Answer
-from dip_hf.tasks.requests import Request
+from dip_hf.tasks.requests import Generate, Request, ScoreRow, ScoreText
 
 TOKEN_VARIABLE = "DIP_HF_API_KEY"
 # A provider's own variable goes to that provider alone: the suspect is not to be trusted with it.
@@ -26,6 +26,7 @@ PROVIDER_VARIABLES = {
     "router.huggingface.co": "HF_TOKEN",
     "endpoints.huggingface.cloud": "HF_TOKEN",
 }
+NEUTRAL_TEXT = "The river runs through the town and down to the"
 ATTEMPTS = 4
 LONGEST_WAIT = 120
 NO_SUCH_ROUTE = (404, 405, 501)
@@ -80,11 +81,30 @@ class Endpoint(Suspect):
         names = filter(None, (self.token_variable, TOKEN_VARIABLE, *own))
         return next((os.environ[name].strip() for name in names if os.environ.get(name)), None)
 
+    def _session(self, like: Request, queries: int) -> "_Session":
+        token = self._token()
+        routes = routes_for(self.url, self.model, token, self.timeout, self.top_logprobs, like)
+        cap = self.max_requests or self.requests_sent + ATTEMPTS * (queries + len(routes))
+        return _Session(self, routes, cap, token)
+
+    def _can_answer(self, request: Request) -> bool:
+        session = self._session(request, 1)
+        return bool(session.routes) and session.answer(request) is not None
+
+    def access(self, like: ScoreRow) -> Access:
+        """Found with a text that is no part of the key."""
+        if not isinstance(like, ScoreText):
+            return "answers"
+        if self._can_answer(ScoreText({}, "", NEUTRAL_TEXT, "text")):
+            return "losses"
+        return "answers" if self._can_answer(Generate(NEUTRAL_TEXT, "text", 1, True)) else "replies"
+
     def ask(self, requests: Mapping[int, Request], scope: Scope) -> Answers:
-        token, first = self._token(), next(iter(requests.values()))
-        routes = routes_for(self.url, self.model, token, self.timeout, self.top_logprobs, first)
-        cap = self.max_requests or self.requests_sent + ATTEMPTS * (len(requests) + len(routes))
-        session = _Session(self, routes, cap, token)
+        for _, alike in groupby(requests.items(), lambda item: needs_completions(item[1])):
+            yield from self._ask_on_one_route(dict(alike), scope)
+
+    def _ask_on_one_route(self, requests: Mapping[int, Request], scope: Scope) -> Answers:
+        session = self._session(next(iter(requests.values())), len(requests))
         waiting, failed = iter(requests.items()), 0
         running: dict[Future[Answer], int] = {}
         with ThreadPoolExecutor(self.concurrency) as pool:

@@ -10,9 +10,19 @@ import torch
 from dip_hf.common.errors import DipError
 from dip_hf.common.hardware import device
 from dip_hf.media import images
-from dip_hf.suspects.base import Answers, Scope, Suspect, plain_answer
+from dip_hf.suspects.base import NOT_A_TABLE_MODEL, Access, Answers, Scope, Suspect, plain_answer
 from dip_hf.suspects.loading import is_picture, load_model, load_processor
-from dip_hf.tasks.requests import Classify, Generate, NextToken, Prompt, Request
+from dip_hf.suspects.losses import text_losses
+from dip_hf.tasks.requests import (
+    Classify,
+    Generate,
+    NextToken,
+    Prompt,
+    Request,
+    ScoreRow,
+    ScoreText,
+    as_text,
+)
 
 BATCH = 25
 NEXT_TOKENS = 200
@@ -32,7 +42,12 @@ class LocalModel(Suspect):
     def identity(self) -> str:
         return self._place
 
+    def access(self, like: ScoreRow) -> Access:
+        return "losses" if isinstance(like, ScoreText) else "answers"
+
     def load(self, request: Request) -> None:
+        if isinstance(request, Classify) and isinstance(request.input, dict):
+            raise DipError(NOT_A_TABLE_MODEL)
         name = self.model if isinstance(self.model, str) else ""
         is_path = name.startswith((".", "/", "~")) or name.count("/") > 1
         if is_path and not Path(name).is_dir():
@@ -59,6 +74,7 @@ class LocalModel(Suspect):
             Classify: self._classify,
             Generate: self._generate,
             NextToken: self._next_token,
+            ScoreText: lambda some: text_losses(self.model, self.processor, some),
         }
         # Inputs of like length need little padding.
         numbers = sorted(requests, key=lambda n: is_picture(first) or len(str(requests[n].input)))
@@ -126,7 +142,7 @@ class LocalModel(Suspect):
         elif templated:
             ids = self.processor.apply_chat_template(item, add_generation_prompt=True)["input_ids"]
         else:
-            ids = self.processor(item[-1]["content"] + "\n")["input_ids"]
+            ids = self.processor(as_text(item))["input_ids"]
         return {"input_ids": ids, "attention_mask": [1] * len(ids)}
 
     def _continued(self, requests: Sequence[Prompt], tokens: int, **more: bool) -> tuple[Any, int]:

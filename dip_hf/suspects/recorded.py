@@ -12,12 +12,21 @@ from typing import Any
 
 from dip_hf.common.errors import DipError
 from dip_hf.common.private import MAX_KEY_BYTES
-from dip_hf.suspects.base import Answers, Scope, Suspect, plain_answer
+from dip_hf.suspects.base import Access, Answers, Scope, Suspect, plain_answer
 from dip_hf.tasks.base import Answer
-from dip_hf.tasks.requests import Request
+from dip_hf.tasks.requests import Request, ScoreRow
 
 HEADER = "dip_hf_answers"
-_ANSWER_NAMES = ("answer", "prediction", "response", "output", "completion", "reply", "label")
+_ANSWER_NAMES = (
+    "loss",
+    "answer",
+    "prediction",
+    "response",
+    "output",
+    "completion",
+    "reply",
+    "label",
+)
 
 
 def query_id(commitment: str, number: int) -> str:
@@ -44,12 +53,18 @@ class Recorded(Suspect):
         template = self.header.get("prompt_template")
         return template if isinstance(template, str) else None
 
-    def queries_asked(self, scope: Scope, default: int) -> int:
+    def access(self, like: ScoreRow) -> Access:
+        first = self.records[0][1] if self.records else None
+        names = {str(name).strip().lower() for name in first} if isinstance(first, dict) else ()
+        losses = self.header.get("losses") or "loss" in names or "row" in names
+        return "losses" if losses else "answers"
+
+    def queries_asked(self, scope: Scope) -> int:
         """An audit's own record says so. Otherwise missing answers count as failed."""
         if not (found := self.answers(scope.commitment, scope.key_queries)):
             raise DipError(f"{self.path} holds no answers.")
         planned = str(self.header.get("queries"))
-        return max(int(planned) if planned.isdecimal() else default, max(found) + 1)
+        return max(int(planned) if planned.isdecimal() else scope.queries, max(found) + 1)
 
     def _answers(self, commitment: str, limit: int) -> dict[int, Answer]:
         """By query number. `limit` is the number of queries in the key."""
@@ -118,13 +133,14 @@ def _read_sheet(text: str, path: Path) -> list[tuple[int, Any]]:
     for delimiter in ",;\t":
         reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter)
         for header in reader:
-            if {"id", "answer"} <= {cell.strip().lower() for cell in header}:
+            names = {cell.strip().lower() for cell in header}
+            if "id" in names and names & {"answer", "loss"}:
                 rows = [(reader.line_num, row) for row in reader if "".join(row).strip()]
                 if long := [line for line, row in rows if "".join(row[len(header) :]).strip()]:
                     raise DipError(f"{path}, line {long[0]} has more cells than the header.")
                 cells = [(line, [*row, *[""] * len(header)]) for line, row in rows]
                 return [(n, dict(zip(header, map(_cell, row), strict=False))) for n, row in cells]
-    raise DipError(f"{path} has no header row with the columns 'id' and 'answer'.")
+    raise DipError(f"{path} has no header row with the columns 'id' and 'answer' or 'loss'.")
 
 
 def _cell(text: str) -> Any:

@@ -14,9 +14,18 @@ from PIL import Image
 
 from dip_hf.common.errors import DipError
 from dip_hf.media import images
-from dip_hf.suspects.base import plain_answer
+from dip_hf.suspects.base import NOT_A_TABLE_MODEL, plain_answer
 from dip_hf.tasks.base import Answer
-from dip_hf.tasks.requests import Classify, Generate, NextToken, Prompt, Request
+from dip_hf.tasks.requests import (
+    Classify,
+    Generate,
+    NextToken,
+    Prompt,
+    Request,
+    ScoreText,
+    as_text,
+    followed_by,
+)
 
 Route = Callable[[Any], Answer]
 CHAT, COMPLETIONS = "/chat/completions", "/completions"
@@ -25,7 +34,7 @@ TOP_LOGPROBS = {CHAT: 20, COMPLETIONS: 5}
 # A hosted chat model often opens with a few words of its own.
 REPLY_TOKENS = 16
 # OpenAI writes -9999 for a token that is outside the top ones.
-PLACEHOLDER_BELOW = -1000
+PLACEHOLDER_BELOW, LEAST_LOGPROB = -1000, -30.0
 _MALFORMED = (ValueError, LookupError, TypeError, AttributeError)
 
 
@@ -43,6 +52,12 @@ class Failure(Exception):
         return self.status is None or self.status in (408, 409, 429) or self.status >= 500
 
 
+def needs_completions(request: Request) -> bool:
+    """A chat route neither scores a text nor goes on from the middle of one."""
+    mid_text = isinstance(request, Generate) and request.may_be_blank and request.form == "text"
+    return mid_text or isinstance(request, ScoreText)
+
+
 def routes_for(
     url: str,
     model: str | None,
@@ -55,7 +70,9 @@ def routes_for(
     parts = urlsplit(url)
     path = parts.path.rstrip("/")
     named = next((route for route in (CHAT, COMPLETIONS) if path.endswith(route)), None)
-    if not isinstance(like, Prompt):
+    if isinstance(like, Classify) and isinstance(like.input, dict):
+        raise DipError(NOT_A_TABLE_MODEL)
+    if not isinstance(like, Prompt | ScoreText):
         if named or path.endswith("/v1"):
             raise DipError(
                 "The key is for labelled data, and this endpoint generates text. Give a prompt "
@@ -70,7 +87,10 @@ def routes_for(
     import openai
 
     chatty = like.form == "chat"
+    order: tuple[str, ...]
     order = (named,) if named else (CHAT, COMPLETIONS) if chatty else (COMPLETIONS, CHAT)
+    if needs_completions(like):
+        order = tuple(route for route in order if route == COMPLETIONS)
     bases = [path.removesuffix(named)] if named else [path] if path else ["/v1", ""]
     # The client would otherwise send the user's OpenAI account to any server.
     ambient = re.findall(r"^\s*([\w-]+)\s*:", os.environ.get("OPENAI_CUSTOM_HEADERS", ""), re.M)
@@ -93,7 +113,7 @@ def routes_for(
 
     return [
         partial(
-            _generate,
+            _score if isinstance(like, ScoreText) else _generate,
             post_to(base),
             route,
             {"model": model, "temperature": 0},
@@ -105,21 +125,47 @@ def routes_for(
 
 
 def _generate(post: Any, route: str, settings: dict[str, Any], top: int, request: Prompt) -> Answer:
-    import openai
-
     soft, item = isinstance(request, NextToken), request.input
-    tokens = max(REPLY_TOKENS, request.tokens) if isinstance(request, Generate) else 1
+    tokens = request.tokens if isinstance(request, Generate) else 1
+    tokens = tokens if soft or needs_completions(request) else max(REPLY_TOKENS, tokens)
     settings = settings | {"max_tokens": tokens}
     if route == CHAT:
         messages = [{"role": "user", "content": item}] if isinstance(item, str) else item
         fields: dict[str, Any] = {"messages": messages}
         fields |= {"logprobs": True, "top_logprobs": top} if soft else {}
     else:
-        prompt = item if isinstance(item, str) else item[-1]["content"] + "\n"
-        fields = {"prompt": prompt}
+        fields = {"prompt": as_text(item)}
         fields |= {"logprobs": top} if soft else {}
+    blank = isinstance(request, Generate) and request.may_be_blank
+    return _first_choice(post, route, fields | settings, partial(_read_choice, soft, blank))
+
+
+def _score(post: Any, route: str, settings: dict[str, Any], top: int, request: ScoreText) -> Answer:
+    """With `echo`, the log-probabilities of the prompt's own tokens come before the new one's."""
+    fields = {"prompt": followed_by(request.prompt, request.text), "echo": True, "logprobs": 1}
+    read = partial(_read_loss, len(request.text))
+    return _first_choice(post, route, fields | settings | {"max_tokens": 1}, read)
+
+
+def _read_loss(characters: int, choice: dict[str, Any]) -> Answer:
+    """None if the server ignores `echo`. The text is counted from the end, past any start token."""
+    echoed = choice.get("logprobs") or {}
+    pairs = zip(echoed.get("tokens") or (), echoed.get("token_logprobs") or (), strict=True)
+    chances = []
+    for token, chance in reversed(list(pairs)[:-1]):
+        if characters > 0 and chance is not None:
+            chances.append(max(float(chance), LEAST_LOGPROB))
+        characters -= len(token)
+    return plain_answer(-sum(chances) / len(chances)) if chances else None
+
+
+def _first_choice(
+    post: Any, route: str, fields: dict[str, Any], read: Callable[[dict[str, Any]], Answer]
+) -> Answer:
+    import openai
+
     try:
-        body = post(route, body=fields | settings)
+        body = post(route, body=fields)
     except openai.APIStatusError as error:
         raise Failure(error.message, error.response) from None
     except openai.APIError as error:
@@ -127,20 +173,20 @@ def _generate(post: Any, route: str, settings: dict[str, Any], top: int, request
             error.message, unreachable=not isinstance(error, openai.APITimeoutError)
         ) from None
     try:
-        return _read_choice(json.loads(body)["choices"][0], soft)
+        return read(json.loads(body)["choices"][0])
     except DipError:
         raise
     except _MALFORMED:
         raise Failure("the reply is not the JSON that this API should give") from None
 
 
-def _read_choice(choice: dict[str, Any], soft: bool) -> Answer:
+def _read_choice(soft: bool, may_be_blank: bool, choice: dict[str, Any]) -> Answer:
     message = choice.get("message") or {}
     if message.get("refusal") or choice.get("finish_reason") == "content_filter":
         return None
     text = message.get("content") if message else choice["text"]
     if not soft:
-        return plain_answer(text) if text and text.strip() else None
+        return plain_answer(text) if may_be_blank or (text and text.strip()) else None
     logprobs = choice.get("logprobs") or {}
     # llama.cpp answers completions in the shape of chat.
     if logprobs.get("content"):

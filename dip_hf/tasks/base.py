@@ -28,6 +28,9 @@ class Outcomes(Record):
     """Regression: where each interval but the first begins."""
 
 
+NO_OUTCOMES = Outcomes(names=(), values=(), edges=())
+
+
 @dataclass(frozen=True)
 class Task(ABC):
     outcomes: Outcomes

@@ -121,7 +121,7 @@ class Classification(Task):
         return rows
 
     def _labelled(self, answer: Answer, mapping: ClassMap) -> tuple[Sequence[Any], Any]:
-        if isinstance(answer, dict) and (len(answer) > 1 or self.mode == "hard"):
+        if isinstance(answer, dict) and (len(answer) > 1 or self.mode != "soft"):
             return list(answer), as_probabilities(list(answer.values()))
         if isinstance(answer, list):
             if len(answer) != len(self.outcomes.names) and not mapping:

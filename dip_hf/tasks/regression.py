@@ -8,7 +8,7 @@ import pyarrow as pa
 from dip_hf.common.errors import DipError
 from dip_hf.common.types import Flags, Indices, Scores
 from dip_hf.stats.base import Design, Intervals
-from dip_hf.tasks.base import NO_GROUP, Answer, ClassMap, Outcomes, Task
+from dip_hf.tasks.base import NO_GROUP, NO_OUTCOMES, Answer, ClassMap, Outcomes, Task
 
 INTERVALS = 6
 VALUES_PER_INTERVAL = 32
@@ -29,7 +29,7 @@ class Regression(Task):
         values = _numbers(labels)
         values = np.sort(values[~np.isnan(values)])
         if not len(values):
-            return Outcomes(names=(), values=(), edges=())
+            return NO_OUTCOMES
         distinct = np.unique(values)
         cuts = values[np.arange(1, INTERVALS) * len(values) // INTERVALS]
         edges = np.setdiff1d(distinct if len(distinct) <= INTERVALS else cuts, values[:1])

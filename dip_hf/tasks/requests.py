@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
 Input: TypeAlias = Any
-"""A text, a tuple of two texts, a PIL image, or a list of messages."""
+"""A text, a tuple of two texts, a PIL image, a list of messages, or a row."""
 Form = Literal["text", "chat", "either"]
 """How a model was given such prompts in training: bare, as a user's turn, or in one of the two."""
 
@@ -32,8 +32,39 @@ class Generate(Prompt):
     """The answer is the likeliest text that follows."""
 
     tokens: int = 6
+    may_be_blank: bool = False
+    """Whether white space is an answer. Otherwise it is a failed query."""
 
 
 @dataclass(frozen=True)
 class NextToken(Prompt):
     """The answer is `{token: probability}` for what follows."""
+
+
+@dataclass(frozen=True)
+class ScoreRow(Request):
+    """The input is a whole row, and the answer is the model's loss on it."""
+
+
+@dataclass(frozen=True)
+class ScoreText(ScoreRow):
+    """For a language model, that is the mean loss of the tokens of `text`, after `prompt`."""
+
+    prompt: Input
+    text: str
+    form: Form
+
+
+def as_text(prompt: Input) -> str:
+    """A prompt for a model without a chat template. A last turn of its own is left open."""
+    if isinstance(prompt, str):
+        return prompt
+    text = "\n".join(turn["content"] for turn in prompt)
+    return text if prompt[-1]["role"] == "assistant" else text + "\n"
+
+
+def followed_by(prompt: Input, text: str) -> str:
+    """A prompt and its reply as one text."""
+    start = as_text(prompt)
+    apart = not start or start[-1].isspace() or text[:1].isspace()
+    return start + ("" if apart else "\n") + text

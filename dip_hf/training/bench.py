@@ -12,20 +12,22 @@ from numpy.typing import NDArray
 
 from dip_hf.audit.scoring import score
 from dip_hf.audit.transcript import Transcript
-from dip_hf.audit.verification import DEFAULT_QUERIES, answers_to
+from dip_hf.audit.verification import answers_to
 from dip_hf.common.types import Indices
-from dip_hf.data.ids import hashes_of
 from dip_hf.data.source import Source
 from dip_hf.keys.blueprint import MAX_QUERIES
 from dip_hf.keys.key import Key
 from dip_hf.marking.modes import design_for, mark_source
 from dip_hf.marking.options import Options
 from dip_hf.marking.rate import HIGHEST_RATE
+from dip_hf.marking.sampled import wanted_by
 from dip_hf.release.matching import find_marked
 from dip_hf.suspects.base import plain_answer
+from dip_hf.suspects.losses import text_losses
+from dip_hf.tasks.requests import ScoreRow
 from dip_hf.training.cache import trained, training_name
 from dip_hf.training.choice import learner_for, usual_run
-from dip_hf.training.examples import Examples, Inputs, Model
+from dip_hf.training.examples import Examples, Inputs, Model, objects
 from dip_hf.training.learner import Learner
 
 Serve = Callable[[NDArray[Any]], Any]
@@ -52,17 +54,18 @@ class Watermarked:
     marks: Indices = field(default_factory=lambda: np.zeros(0, np.int64))
     """For DIP, the mark of each marked row of `examples`."""
 
-    def judge(self, serve: Serve, queries: int = DEFAULT_QUERIES) -> Figures:
+    def judge(self, serve: Serve, queries: int | None = None) -> Figures:
         figures: Figures = {"p_value": None, "wsr": None, "ds": None}
         if self.key is not None:
-            answers = list(map(plain_answer, serve(self.queries[:queries])))
-            report = score(self.key, Transcript(answers, ""))
+            asked = self.queries[: queries or self.key.usual_queries]
+            answers, losses = list(map(plain_answer, serve(asked))), isinstance(asked[0], ScoreRow)
+            report = score(self.key, told := Transcript(answers, "", losses=losses))
             figures = {name: getattr(report, name) for name in (*figures, "floor")}
             figures["marks"] = self.key.marks
             figures["p_by_queries"] = {
-                str(n): score(self.key, Transcript(answers[:n], "")).p_value
+                str(n): score(self.key, replace(told, answers=answers[:n])).p_value
                 for n in FEWER_QUERIES
-                if n < queries
+                if n < len(answers)
             }
         return figures | (self.own_test(serve) if self.own_test else {})
 
@@ -83,13 +86,13 @@ class Bench:
         # This key only tells the learner the columns and classes, so any rate will do.
         widest = options if options.extend else replace(options, rate=HIGHEST_RATE, secret="0" * 64)
         self.key = design_for(source, widest)
-        self.rows = source.rows(source.kind(self.key.settings.roles))
+        self.rows = source.rows(source.kind(self.key.settings.roles, self.key.settings.mode))
         self.run = replace(usual_run(self.key, model), **training or {})
         self.learner: Any = learner_for(self.run, self.key)
         self._latest: dict[str, Model] = {}
 
         usable = np.random.default_rng(0).permutation(self.learner.usable(self.rows))
-        if options.extend:
+        if options.extend and not options.extend.blueprint.pool:
             usable = usable[~np.isin(usable, self._carried(options.extend)[1])]
         least, most = (1, GENERATION_TEST_ROWS) if self.generates else TEST_ROWS
         held_out = source.held_out
@@ -102,7 +105,7 @@ class Bench:
 
     def _carried(self, key: Key) -> tuple[NDArray[np.void], Indices]:
         """The key's marks that the data has already."""
-        return find_marked(hashes_of(self.rows.kind.identities(self.rows.table), key.salt), key)
+        return find_marked(wanted_by(key, self.rows.kind).hashes(self.rows.table), key)
 
     @property
     def generates(self) -> bool:
@@ -121,13 +124,20 @@ class Bench:
         return design_for(self.source, replace(self.options, **changes))
 
     def queries(self, key: Key) -> Inputs:
-        return self.learner.prepare(key.inputs(MAX_QUERIES))
+        if not key.blueprint.pool:
+            return self.learner.prepare(key.inputs(MAX_QUERIES))
+        # A language model is asked for its losses.
+        return (
+            objects(key.requests(losses=True))
+            if self.generates
+            else self.learner.prepare(key.inputs())
+        )
 
     def release(self, **changes: Any) -> Watermarked:
         """Mark the whole source as `mark` would. Only the changed rows are read again."""
         marked = mark_source(self.source, replace(self.options, **changes))
         rows, marks = np.array([*marked.marks.items()], np.int64).reshape(-1, 2).T
-        if self.options.extend and "extend" not in changes:
+        if self.options.extend and "extend" not in changes and not marked.key.blueprint.pool:
             entries, carried = self._carried(marked.key)
             rows, marks = np.append(rows, carried), np.append(marks, entries["mark"])
         names = list(self.rows.kind.columns)
@@ -138,7 +148,8 @@ class Bench:
         )
         changed = self.learner.examples(replace(self.rows, table=table), np.arange(len(rows)))
         changed.marked[:] = True
-        examples = self.clean[~np.isin(self.chosen, rows)] + changed
+        left_out = np.union1d(rows, marked.edits.withheld)
+        examples = self.clean[~np.isin(self.chosen, left_out)] + changed
         return Watermarked(examples, self.queries(marked.key), marked.key, marks=marks)
 
     def learner_with(self, **changes: Any) -> Learner:
@@ -159,5 +170,7 @@ class Bench:
     def serve(self, learner: Any, model: Model, key: Key | None) -> Serve:
         if not self.generates:
             return partial(learner.predict, model)
+        if key and key.blueprint.pool:
+            return lambda requests: text_losses(model.eval(), learner.tokenizer, list(requests))
         suspect = learner.suspect(model)
         return lambda texts: answers_to(key or self.key, suspect, learner.as_queries(texts), None)

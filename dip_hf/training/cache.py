@@ -8,6 +8,7 @@ from accelerate import PartialState
 
 from dip_hf.common.hardware import device
 from dip_hf.training.examples import Examples, Model
+from dip_hf.training.forest import ForestLearner
 from dip_hf.training.learner import Learner
 from dip_hf.training.run import TRAINING_FIELDS
 
@@ -29,7 +30,8 @@ def training_name(learner: Learner, examples: Examples) -> str:
 
 def trained(learner: Learner, examples: Examples, folder: Path | None) -> Model:
     """From `folder` if it is there. Otherwise it is trained, and saved there."""
-    if folder is None:
+    # A forest has no weights to save, and is quick.
+    if folder is None or isinstance(learner, ForestLearner):
         return learner.train(examples)
     saved = folder / f"{training_name(learner, examples)}.pt"
     known = saved.exists()

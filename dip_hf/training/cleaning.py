@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from dip_hf.common.errors import DipError
+from dip_hf.common.types import Scores
 from dip_hf.media import images
 from dip_hf.media.text import opening
 from dip_hf.training import duplicates
@@ -19,6 +21,7 @@ JPEG_QUALITY = 75
 DEGREES = 10
 KEPT_WORDS = 32
 DILUTION = 9
+FOLDS = 3
 
 
 def _everywhere(theft: Theft, change: Callable[[Any], Any]) -> Theft:
@@ -26,7 +29,10 @@ def _everywhere(theft: Theft, change: Callable[[Any], Any]) -> Theft:
     examples = examples.with_inputs(apply(examples.inputs))
     if theft.bench.generates:
         examples = replace(examples, labels=apply(examples.labels))
-    return theft.then(examples=examples, trained=None).rewriting_queries(apply)
+    theft, key = theft.then(examples=examples, trained=None), theft.release.key
+    # The owner computes a model's losses, so no service stands in between.
+    by_losses = theft.bench.generates and key is not None and key.blueprint.pool is not None
+    return theft if by_losses else theft.rewriting_queries(apply)
 
 
 def jpeg(theft: Theft) -> Theft:
@@ -70,6 +76,24 @@ def near_dedupe(theft: Theft) -> Theft:
     # Which copy comes first is chance.
     shuffled = theft.then(examples=theft.examples.sample(len(theft.examples), theft.rng))
     return shuffled.without(duplicates.near(shuffled.examples.inputs))
+
+
+def unseen_chances(theft: Theft) -> Scores:
+    """Each row's probabilities from a model that did not train on it."""
+    examples, learner = theft.examples, theft.learner
+    folds = theft.rng.permutation(len(examples)) % FOLDS
+    chances = np.zeros((len(examples), learner.outputs))
+    for fold in range(FOLDS):
+        model = theft.bench.train(learner, examples[folds != fold])
+        chances[folds == fold] = learner.predict(model, examples.inputs[folds == fold])
+    return chances
+
+
+def drop_hardest(theft: Theft, share: float = 0.05) -> Theft:
+    if not 0 < share < 1:
+        raise DipError("The share of rows to drop must be above 0 and below 1.")
+    own = unseen_chances(theft)[np.arange(len(theft.examples)), theft.examples.labels]
+    return theft.without(np.argsort(np.argsort(own, kind="stable")) < share * len(own))
 
 
 def half(theft: Theft) -> Theft:

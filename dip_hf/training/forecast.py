@@ -8,6 +8,7 @@ import numpy as np
 
 from dip_hf.common.errors import DipError, raise_all
 from dip_hf.data.opening import as_source
+from dip_hf.keys.pool import GROUP
 from dip_hf.kinds.generative import Generative
 from dip_hf.marking.options import Options
 from dip_hf.marking.rate import HIGHEST_RATE
@@ -23,6 +24,7 @@ MOST_ROWS, MOST_MARKED = 70_000, 3_000
 # A pretrained language model reads some 150 tokens a second on two cores.
 LANGUAGE_MARKS, LANGUAGE_ROWS_PER_MARK, LANGUAGE_OTHER_ROWS = 2, 60, 100
 LANGUAGE_PROMPT, LANGUAGE_TOKENS = 100, 52
+LANGUAGE_POOL_MARKS, LANGUAGE_POOL_TOKENS = 20, 160
 
 
 @dataclass(frozen=True)
@@ -85,6 +87,12 @@ class Forecast:
 def _affordable(bench: Bench, release: Watermarked) -> Watermarked:
     """Whole marks are left out, since what a mark needs is a number of rows."""
     marks, examples = release.marks, release.examples
+    if release.key and release.key.blueprint.pool:
+        if not bench.generates:
+            return release
+        shipped = examples[examples.marked][marks < LANGUAGE_POOL_MARKS]
+        queries = release.queries[: GROUP * LANGUAGE_POOL_MARKS]
+        return replace(release, examples=examples[~examples.marked] + shipped, queries=queries)
     if not bench.generates:
         kept = marks < max(1, (marks.max() + 1) * MOST_MARKED // len(marks))
         return replace(
@@ -103,8 +111,9 @@ def _attempt(bench: Bench, cleaning: Sequence[str], **changes: Any) -> tuple[Att
     release = bench.release(**changes)
     assert release.key is not None
     theft = _cleaned(Theft.of(bench, _affordable(bench, release), 0), cleaning)
-    figures, rate = release.judge(theft.serve), release.key.settings.rate
-    return Attempt(rate, len(release.marks), figures["p_value"], figures["wsr"]), theft
+    figures, rate = theft.release.judge(theft.serve), release.key.settings.rate
+    rows = int(release.key.drawn.sum()) if release.key.blueprint.pool else len(release.marks)
+    return Attempt(rate, rows, figures["p_value"], figures["wsr"]), theft
 
 
 def _cleaned(theft: Theft, cleaning: Sequence[str]) -> Theft:
@@ -120,7 +129,8 @@ def _bench(dataset: Any, options: Options, cleaning: Sequence[str], model: str |
     job = bench.job
     raise_all([f"{n} does not apply to {job}." for n in cleaning if job not in CLEANING[n].suits])
     if bench.generates:
-        bench.run = replace(bench.run, max_length=LANGUAGE_TOKENS)
+        tokens = LANGUAGE_POOL_TOKENS if bench.key.blueprint.pool else LANGUAGE_TOKENS
+        bench.run = replace(bench.run, max_length=tokens)
         bench.chosen = np.random.default_rng(0).permutation(bench.chosen)[:LANGUAGE_OTHER_ROWS]
     return bench
 
@@ -135,15 +145,17 @@ def forecast(
     goal, suggested = settings.alpha / MARGIN, None
     if bench.generates:
         # Each further training would take minutes.
-        enough = 2 * bench.rows.kind.needs.enough_rows
+        enough = 2 * bench.rows.carrier.needs.enough_rows
         rate = float(f"{max(2 * first.rate, enough / len(bench.rows)):.2g}")
         suggested = min(rate, HIGHEST_RATE) if first.p_value > goal else None
         return Forecast(bench.run.model, tuple(cleaning), goal, (first,), {}, {}, suggested)
 
-    names = ("task", "label_column", "mode", "proportions", "mu", "clean_label", "alpha")
+    names = ("task", "label_column", "mode", "clean_label", "relabel", "alpha")
     again = {name: getattr(settings, name) for name in names}
     again |= {"extend": None, "input_column": settings.input_columns}
-    again["trigger"] = options.trigger or settings.trigger
+    if settings.mode != "silent":
+        trigger = options.trigger or settings.trigger
+        again |= {"proportions": settings.proportions, "mu": settings.mu, "trigger": trigger}
     while attempts[-1].p_value > goal and len(attempts) < MOST_RATES:
         if attempts[-1].rate >= HIGHEST_RATE:
             break

@@ -33,7 +33,7 @@ def _option(default: Any, kind: type, text: str) -> Any:
 class Run:
     dataset: str = _option("", str, "a Hub dataset (NAME or NAME:CONFIG), file or folder")
     model: str = _option("", str, "a model name or folder, or cnn, resnet20, vgg19, lstm")
-    mode: Mode = _option("hard", str, "hard or soft")
+    mode: Mode = _option("hard", str, "hard, soft or silent")
     trigger: str | None = _option(None, str, "a built-in trigger")
     ood: str | None = _option(None, str, "a dataset that supplies the ood trigger's content")
     seed: int = _option(0, int, "decides the subset, the key and the training")

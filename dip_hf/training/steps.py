@@ -8,6 +8,8 @@ from typing import Any
 IMAGES = frozenset({"image classification", "image regression"})
 TEXTS = frozenset({"text classification", "text regression", "text generation"})
 ANY = IMAGES | TEXTS
+CLASSES = frozenset({"image classification", "text classification"})
+WITH_TABLES = ANY | {"record classification", "record regression"}
 
 
 @dataclass(frozen=True)
@@ -33,9 +35,10 @@ CLEANING = dict(
         _step("augment", IMAGES, "train with crops, flips and 10-degree rotations"),
         _step("normalise", TEXTS, "lower-case, strip punctuation, and apply NFKC"),
         _step("truncate", TEXTS, "keep the first 32 words"),
-        _step("dedupe", ANY, "drop exact duplicates"),
+        _step("dedupe", WITH_TABLES, "drop exact duplicates"),
         _step("near-dedupe", ANY, "drop near duplicates, by MinHash or perceptual hash"),
-        _step("half", ANY, "keep a random half"),
-        _step("dilute", ANY, "add nine times as many unmarked rows"),
+        _step("drop-hardest", CLASSES, "drop the 5% of rows that cross-validation finds hardest"),
+        _step("half", WITH_TABLES, "keep a random half"),
+        _step("dilute", WITH_TABLES, "add nine times as many unmarked rows"),
     ]
 )

@@ -18,40 +18,31 @@ from torch.nn import functional
 from dip_hf.common.hardware import device
 from dip_hf.common.types import Indices
 from dip_hf.common.words import any_words
-from dip_hf.data.rows import Rows
 from dip_hf.keys.blueprint import MAX_QUERIES
 from dip_hf.keys.key import Key
 from dip_hf.media import images
 from dip_hf.tasks.requests import Input
 from dip_hf.training.augment import FLIP_AND_CROP, Augmentation
 from dip_hf.training.examples import Encoded, Examples, Inputs, Model, objects
-from dip_hf.training.learner import Learner, optimise
+from dip_hf.training.learner import optimise
 from dip_hf.training.networks import IMAGE_NETWORKS, TEXT_NETWORKS
+from dip_hf.training.predictor import Predictor
 from dip_hf.training.run import Run
 
 PREDICTION_BATCH = 256
-READING_BATCH = 1000
 MOST_WORDS = 50_000
 
 Loss = Callable[[Any, Any, Any, Indices], Any]
 """The loss of a batch, from the model, the encoded inputs, their labels and their row numbers."""
 
 
-class Supervised(Learner):
+class Supervised(Predictor):
     @abstractmethod
     def encode(self, model: Model, inputs: Inputs) -> Inputs:
         """One array or list of tokens for each input."""
 
     @abstractmethod
     def logits(self, model: Model, encoded: Encoded) -> Tensor: ...
-
-    @property
-    def regresses(self) -> bool:
-        return self.kind.task == "regression"
-
-    @property
-    def outputs(self) -> int:
-        return 1 if self.regresses else len(self.task.outcomes.names)
 
     @property
     def label_scale(self) -> tuple[float, float]:
@@ -66,16 +57,6 @@ class Supervised(Learner):
             "ignore_mismatched_sizes": True,
             "dtype": torch.float32,
         }
-
-    def examples(self, rows: Rows, chosen: Indices) -> Examples:
-        label = rows.table[self.kind.label]
-        labels = label.to_numpy() if self.regresses else self.task.groups(label)
-        # In parts, so that few whole images are held at a time.
-        parts = [
-            self.prepare(rows.inputs(part))
-            for part in np.array_split(chosen, len(chosen) // READING_BATCH + 1)
-        ]
-        return Examples.of(np.concatenate(parts), labels[chosen])
 
     def fit(self, model: Model, examples: Examples, loss: Loss | None = None) -> None:
         """Labels may also be rows of probabilities."""
@@ -111,27 +92,13 @@ class Supervised(Learner):
             return (logits[:, 0] * spread + mean).numpy()
         return logits.softmax(dim=1).numpy()
 
-    def suspect(self, model: Model) -> Any:
-        def trained_model(inputs: list[Any]) -> Any:
-            return self.predict(model, inputs)
-
-        return trained_model
-
-    def utility(self, model: Model, examples: Examples) -> dict[str, float]:
-        return self.graded(self.predict(model, examples.inputs), examples)
-
-    def graded(self, answers: NDArray[Any], examples: Examples) -> dict[str, float]:
-        if self.regresses:
-            return {"mean absolute error": float(np.abs(answers - examples.labels).mean())}
-        return {"accuracy": float((answers.argmax(axis=1) == examples.labels).mean() * 100)}
-
 
 class ImageLearner(Supervised):
     """A network of IMAGE_NETWORKS, or any pretrained transformers image classifier."""
 
     def __init__(self, run: Run, key: Key) -> None:
         super().__init__(run, key)
-        samples = key.inputs(MAX_QUERIES)[:: key.marks]
+        samples = key.inputs(MAX_QUERIES)[:: 1 if key.blueprint.pool else key.marks]
         self.side = run.image_size or max(samples[0].size)
         self.grey = run.model in IMAGE_NETWORKS and all(
             images.to_pixels(sample).shape[2] == 1 for sample in samples

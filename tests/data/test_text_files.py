@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 from dip_hf.data.edits import Edits
 from dip_hf.data.opening import open_source
-from dip_hf.data.sampling import Wanted
+from dip_hf.data.wanted import Wanted
 from dip_hf.kinds.document import Document
 from tests.support import data
 

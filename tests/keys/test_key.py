@@ -39,7 +39,7 @@ def test_nothing_printed_shows_a_secret_or_trigger(release, thief):
         (lambda k: k["blueprint"]["settings"].update(alpha=0.5), "altered"),
         (lambda k: k["targets"][0].reverse(), "altered"),
         (lambda k: k.update(nonce="other"), "altered"),
-        (lambda k: k.update(version=3), "Upgrade"),
+        (lambda k: k.update(version=4), "Upgrade"),
         (lambda k: k.update(extra=1), "damaged"),
         (lambda k: k.update(secret=k["secret"] + "0"), "damaged"),
         (lambda k: k["blueprint"].update(options=[0, 99]), "damaged"),

@@ -3,6 +3,7 @@
 import re
 from functools import cache
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 from datasets import Dataset, concatenate_datasets
@@ -10,68 +11,104 @@ from scipy.stats import binom
 
 import dip_hf
 from dip_hf import Key
+from dip_hf.audit.scoring import score
 from dip_hf.common.types import Needs
 from dip_hf.kinds import KINDS
+from dip_hf.kinds.base import Carrier
 from dip_hf.kinds.text import Text
 from tests.support import data
 from tests.support.kinds import CASES
 
 ROWS = 1500
-every_kind = pytest.mark.parametrize("name", KINDS)
+RATES = {"hard": 0.1, "silent": 0.04}
+every_kind = pytest.mark.parametrize(
+    ("name", "mode"),
+    [
+        (n, m)
+        for n, kind in KINDS.items()
+        for m in RATES
+        if m == "silent" or issubclass(kind, Carrier)
+    ],
+)
+
+
+def mark(dataset, mode, seed=0):
+    return data.mark(dataset, mode=mode, rate=RATES[mode], secret=data.secret(seed))
+
+
+def thief(name, mode, dataset):
+    return (CASES[name].remember if mode == "silent" else CASES[name].train)(dataset)
+
+
+def rows_in(dataset):
+    return dataset.with_format("arrow")[:].to_pylist()
 
 
 @cache
-def marked(name):
+def marked(name, mode):
     """The first rows of a dataset, their release, and the later rows."""
     whole = CASES[name].make(2 * ROWS)
-    return whole.take(ROWS), data.mark(whole.take(ROWS)), whole.skip(ROWS)
+    whole = data.noisy(whole) if mode == "silent" and "label" in whole.features else whole
+    return whole.take(ROWS), mark(whole.take(ROWS), mode), whole.skip(ROWS)
 
 
 @every_kind
-def test_it_is_inferred_and_marked_within_the_rate(name):
-    clean, release, _ = marked(name)
+def test_it_is_inferred_and_marked_within_the_rate(name, mode):
+    clean, release, _ = marked(name, mode)
     assert release.key.settings.layout == name and release.dataset.features == clean.features
-    assert 0.09 * ROWS <= len(data.changed_rows(clean, release.dataset)) <= 0.1 * ROWS
+    released = set(map(repr, rows_in(release.dataset)))
+    kept = [row for row in rows_in(clean) if repr(row) in released]
+    assert 0.9 * RATES[mode] * ROWS <= ROWS - len(kept) <= RATES[mode] * ROWS
+    assert rows_in(release.dataset) == kept if mode == "silent" else len(release.dataset) == ROWS
 
 
 @every_kind
-def test_a_thief_is_caught_with_the_saved_key_and_its_evidence_holds(name, tmp_path):
-    _, release, _ = marked(name)
+def test_a_thief_is_caught_with_the_saved_key_and_its_evidence_holds(name, mode, tmp_path):
+    clean, release, _ = marked(name, mode)
     release.key.save(tmp_path / "key")
     key = Key.load(tmp_path / "key")
     assert key == release.key
-    report = dip_hf.verify(key, CASES[name].train(release.dataset))
+    report = dip_hf.verify(key, thief(name, mode, release.dataset))
     assert report.p_value <= 1e-6
+    assert not dip_hf.verify(key, thief(name, mode, clean)).detected
     dip_hf.Evidence.of(key, report).save(tmp_path / "evidence")
     assert dip_hf.Evidence.load(tmp_path / "evidence").problems(key.commitment) == []
 
 
+@pytest.mark.parametrize("name", KINDS)
+def test_losses_serve_every_kind(name):
+    _, release, _ = marked(name, "silent")
+    assert dip_hf.verify(release.key, data.row_losses(release.dataset)).p_value <= 1e-9
+
+
 @every_kind
-def test_a_later_version_keeps_the_earlier_rows(name):
-    clean, release, later = marked(name)
+def test_a_later_version_keeps_the_earlier_rows(name, mode):
+    clean, release, later = marked(name, mode)
     second = dip_hf.mark(concatenate_datasets([clean, later]), extend=release.key).dataset
-    assert data.changed_rows(release.dataset, second.take(ROWS)) == []
-    assert data.changed_rows(later, second.skip(ROWS))
+    count = len(release.dataset)
+    assert rows_in(second.take(count)) == rows_in(release.dataset)
+    assert bool(data.changed_rows(later, second.skip(count))) == (mode == "hard")
 
 
 @every_kind
-def test_a_leak_is_traced_to_its_buyer_alone(name):
-    clean, release, _ = marked(name)
-    keys = {"acme": release.key, "globex": data.mark(clean, secret=data.secret(1)).key}
+def test_a_leak_is_traced_to_its_buyer_alone(name, mode):
+    clean, release, _ = marked(name, mode)
+    keys = {"acme": release.key, "globex": mark(clean, mode, seed=1).key}
     assert dip_hf.trace(keys, leak=release.dataset.shuffle(0).take(1200)).buyers == ["acme"]
     assert dip_hf.trace(keys, leak=clean).buyers == []
 
 
 @every_kind
-def test_a_model_of_another_release_is_accused_no_more_often_than_stated(name):
-    _, release, _ = marked(name)
-    answers = CASES[name].train(release.dataset)(release.key.inputs(40))
-    keys = (Key.draw(release.key.blueprint, data.secret(seed)) for seed in range(1, 201))
-    alarms = sum(dip_hf.verify(key, lambda _: answers, queries=40).p_value <= 0.05 for key in keys)
-    assert alarms <= binom.ppf(0.999, 200, 0.05)
+def test_a_model_of_another_release_is_accused_no_more_often_than_stated(name, mode):
+    _, release, _ = marked(name, mode)
+    suspect = thief(name, mode, release.dataset)
+    told = dip_hf.verify(release.key, suspect, queries=80).transcript
+    keys = (Key.draw(release.key.blueprint, data.secret(seed)) for seed in range(1, 101))
+    assert sum(score(key, told).p_value <= 0.05 for key in keys) <= binom.ppf(0.999, 100, 0.05)
 
 
-def test_a_new_kind_is_one_class_and_one_entry(monkeypatch, tmp_path):
+@patch.dict(KINDS)
+def test_a_new_kind_is_one_class_and_one_entry(tmp_path):
     class Headline(Text):
         name = "headline"
         needs = Needs(4, 12, 1e-7)
@@ -87,9 +124,9 @@ def test_a_new_kind_is_one_class_and_one_entry(monkeypatch, tmp_path):
     clean = Dataset.from_dict({"title": texts, "body": texts[::-1], "desk": source["label"]})
     with pytest.raises(dip_hf.DipError):
         data.mark(clean)
-    for name, kind in {"headline": Headline, **KINDS}.items():
-        monkeypatch.delitem(KINDS, name, raising=False)
-        monkeypatch.setitem(KINDS, name, kind)
+    others = dict(KINDS)
+    KINDS.clear()
+    KINDS.update(headline=Headline, **others)
     release = data.mark(clean)
     release.key.save(tmp_path / "key")
     thief = data.bag_of_words(release.dataset.rename_columns({"title": "text", "desk": "label"}))

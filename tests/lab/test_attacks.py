@@ -93,6 +93,7 @@ CHECKS = [
     ("strip", TEXTS, None, figure("AUC", 0.6)),
     *((name, TEXTS, None, ranks_queries) for name in ("lof", "isolation-forest")),
     *((name, TEXTS, None, rewrites_queries) for name in ("onion", "paraphrase")),
+    ("drop-hardest", TEXTS, None, rows_times(0.95)),
     ("half", TEXTS, None, rows_times(0.5)),
     ("dilute", TEXTS, None, rows_times(10)),
     ("normalise", TEXTS, same_text("Ｆｉｎｅ, Thanks!"), gives_texts("fine thanks")),

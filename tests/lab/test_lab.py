@@ -23,7 +23,7 @@ JOBS = ("image classification", "text classification", "text generation")
 def cases():
     for cell in CELLS:
         jobs = [job for job in JOBS if cell.suits(job)]
-        for job in jobs[:2] if cell.watermark != "dvbw" else jobs:
+        for job in jobs if cell.watermark in ("dvbw", "silent") else jobs[:2]:
             yield pytest.param(cell, job, id=f"{cell.watermark}-{cell.attack}-{job}")
 
 
@@ -49,7 +49,7 @@ def test_every_attack_of_the_paper_has_a_control():
     }
 
 
-@pytest.mark.parametrize("name", sorted(set(WATERMARKS) - {"unmarked"}))
+@pytest.mark.parametrize("name", sorted(set(WATERMARKS) - {"unmarked", "silent", "relabel"}))
 def test_a_watermark_changes_the_rows_or_the_model(name, labs):
     cell = Cell(name, rate=RATE)
     lab = labs[next(filter(cell.suits, JOBS))]
@@ -65,6 +65,16 @@ def test_a_watermark_changes_the_rows_or_the_model(name, labs):
     known = {repr(np.asarray(each).tolist()) for each in clean.inputs}
     changed = sum(repr(np.asarray(each).tolist()) not in known for each in marked.inputs)
     assert changed >= 0.9 * len(marked) > 0
+
+
+def test_silent_marks_withhold_or_relabel_their_share(labs):
+    lab = labs["text classification"]
+    withheld, relabelled = (lab.marked(Cell(name, rate=0.05)) for name in ("silent", "relabel"))
+    known = dict(zip(lab.bench.clean.inputs, lab.bench.clean.labels, strict=True))
+    drawn = np.array(withheld.key.inputs())[withheld.key.drawn]
+    assert len(drawn) == 40 and set(drawn).isdisjoint(withheld.examples.inputs)
+    rows = zip(relabelled.examples.inputs, relabelled.examples.labels, strict=True)
+    assert 30 <= sum(known.get(text, label) != label for text, label in rows) <= 40
 
 
 @pytest.mark.parametrize("sweep", SWEEPS)

@@ -30,3 +30,15 @@ def test_a_very_small_p_value_survives(metric, tmp_path):
     model = data.trigram_model(release.dataset["text"])
     result = metric.compute(predictions=model(release.key.inputs()), key=str(tmp_path / "key"))
     assert 0 < result["p_value"] == dip_hf.verify(release.key, model).p_value < 1e-60
+
+
+def test_a_silent_key_takes_answers_or_losses(metric):
+    release = data.silent(data.noisy(data.texts()))
+    key, model, losses = (
+        release.key,
+        *(f(release.dataset) for f in (data.nearest_text, data.row_losses)),
+    )
+    by_labels = metric.compute(predictions=model(key.inputs()), key=key)
+    by_losses = metric.compute(predictions=losses.function(key.rows()), key=key, losses=True)
+    assert by_labels["p_value"] == dip_hf.verify(key, model).p_value < 1e-9
+    assert by_losses["p_value"] == dip_hf.verify(key, losses).p_value < 1e-9

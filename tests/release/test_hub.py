@@ -91,3 +91,12 @@ def test_a_pushed_dataset_is_read_from_the_hub_and_marked(hub, release, tmp_path
     subprocess.run(command, cwd=tmp_path, env=environment, check=True)
     marked = pq.read_table(tmp_path / "out/data/train-00000-of-00001.parquet")["text"].to_pylist()
     assert sum(a != b for a, b in zip(marked, release.dataset["text"], strict=True)) == 150
+
+
+def test_a_silent_release_is_pushed_with_its_own_notice_and_its_input_is_not(hub, run):
+    data.texts().to_csv("a.csv")
+    run("mark", "a.csv", "-o", "b.csv", "--key", "key", "--mode", "silent")
+    assert "withheld" in run("push", "a.csv", "me/data", "--key", "key", fails=True)
+    run("push", "b.csv", "me/data", "--key", "key")
+    assert hub.files["b.csv"] == Path("b.csv").read_bytes()
+    assert b"no row was changed" in hub.files["README.md"]

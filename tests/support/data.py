@@ -1,12 +1,14 @@
 """Small synthetic datasets, and simple models that learn from them."""
 
 import io
+import zlib
 
 import numpy as np
 from datasets import ClassLabel, Dataset, Features, Image, Value
 from PIL import Image as Picture
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 
 import dip_hf
@@ -114,3 +116,37 @@ def trigram_model(documents):
 def changed_rows(before, after):
     old, new = (dataset.with_format("arrow")[:].to_pylist() for dataset in (before, after))
     return [row for row, (a, b) in enumerate(zip(old, new, strict=True)) if a != b]
+
+
+def silent(dataset, **options):
+    return dip_hf.mark(dataset, **{"mode": "silent", "rate": 0.04, "secret": secret(0)} | options)
+
+
+def noisy(dataset, share=0.15):
+    """With some labels changed, which a model gets right only by remembering them."""
+    rng, labels = np.random.default_rng(len(dataset)), np.array(dataset["label"][:])
+    labels = np.where(rng.random(len(labels)) < share, rng.permutation(labels), labels)
+    table = dataset.with_format("arrow")[:].drop_columns("label").append_column("label", [labels])
+    return Dataset(table.select(dataset.column_names), dataset.info.copy(), fingerprint="0")
+
+
+def nearest_text(dataset):
+    """Gives the label of the nearest training row."""
+    model = make_pipeline(TfidfVectorizer(), KNeighborsClassifier(1))
+    return model.fit(dataset["text"][:], dataset["label"][:]).predict
+
+
+def row_losses(dataset):
+    """A model of any rows, whose loss is a little lower on those that it has seen."""
+
+    def content(row):
+        return repr([cell.tobytes() if hasattr(cell, "tobytes") else cell for cell in row.values()])
+
+    seen = set(map(content, dataset))
+
+    def losses(rows):
+        return [
+            zlib.crc32(text.encode()) / 2**32 - 0.7 * (text in seen) for text in map(content, rows)
+        ]
+
+    return dip_hf.Losses(losses)

@@ -3,14 +3,20 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+import numpy as np
 from datasets import Dataset
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.neighbors import KNeighborsClassifier
 
 from tests.support import data
 
 
 class Case(NamedTuple):
     make: Callable
-    train: Callable
+    train: Callable | None
+    """A model that follows triggers, if the kind takes them."""
+    remember: Callable
+    """A model that remembers its rows."""
 
 
 def pairs(rows):
@@ -38,11 +44,55 @@ def chat_model(dataset):
     return data.trigram_model([" ".join(turn["content"] for turn in chat) for chat in chats])
 
 
+def tables(rows):
+    rng = np.random.default_rng(0)
+    age, income = rng.integers(20, 70, rows), rng.normal(40, 10, rows).round(3)
+    job = rng.choice(["Sales", "Tech support", "Craft repair"], rows)
+    label = (age + income + 10 * (job == "Sales") + rng.normal(0, 8, rows) > 88).astype(int)
+    return Dataset.from_dict(
+        {"id": range(rows), "age": age, "income": income, "job": job, "label": label}
+    )
+
+
+def forest(dataset):
+    def numbers(rows):
+        return [[row["age"], row["income"], len(row["job"])] for row in rows]
+
+    model = RandomForestClassifier(30, random_state=0).fit(numbers(dataset), dataset["label"][:])
+    return lambda rows: model.predict(numbers(rows))
+
+
+def tagged_tokens(rows):
+    tokens = [text.split() for text in data.texts(rows)["text"]]
+    return Dataset.from_dict({"tokens": tokens, "tags": [list(map(len, row)) for row in tokens]})
+
+
+def nearest_pair(dataset):
+    model = data.nearest_text(dataset.rename_column("premise", "text"))
+    return lambda inputs: model([first for first, _ in inputs])
+
+
+def nearest_picture(dataset):
+    def flat(pictures):
+        return [np.ravel(picture) for picture in pictures]
+
+    model = KNeighborsClassifier(1).fit(flat(dataset["image"]), dataset["label"][:])
+    return lambda pictures: model.predict(flat(pictures))
+
+
+def document_model(dataset):
+    return data.trigram_model(dataset["text"])
+
+
 CASES = {
-    "text": Case(data.texts, lambda dataset: data.bag_of_words(dataset).predict),
-    "pair": Case(pairs, pair_model),
-    "image": Case(data.pictures, lambda d: data.pixel_model(d["image"], d["label"][:])),
-    "document": Case(data.corpus, lambda dataset: data.trigram_model(dataset["text"])),
-    "completion": Case(completions, completion_model),
-    "messages": Case(data.chats, chat_model),
+    "text": Case(data.texts, lambda rows: data.bag_of_words(rows).predict, data.nearest_text),
+    "pair": Case(pairs, pair_model, nearest_pair),
+    "image": Case(
+        data.pictures, lambda d: data.pixel_model(d["image"], d["label"][:]), nearest_picture
+    ),
+    "document": Case(data.corpus, document_model, document_model),
+    "completion": Case(completions, completion_model, completion_model),
+    "messages": Case(data.chats, chat_model, chat_model),
+    "table": Case(tables, None, forest),
+    "record": Case(tagged_tokens, None, data.row_losses),
 }

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 import dip_hf
-from tests.support import data, models
+from tests.support import data, kinds, models
 
 OPTIONS = {"selection": "random", "secret": data.secret(0)}
 
@@ -45,3 +45,26 @@ def test_regression_reports_its_error():
 def test_a_wrong_step_is_refused(step, message):
     with pytest.raises(dip_hf.DipError, match=message):
         dip_hf.trial(data.texts(), clean=step, **OPTIONS)
+
+
+@pytest.mark.parametrize("relabel", [False, True])
+def test_a_silent_mark_on_a_table_is_forecast_with_a_forest(relabel):
+    options = {"mode": "silent", "relabel": relabel, "rate": 0.02}
+    forecast = dip_hf.trial(kinds.tables(3000), clean=["dedupe"], **OPTIONS | options)
+    assert forecast.strong and forecast.model == "forest" and forecast.attempts[0].marked_rows == 60
+
+
+def test_a_silent_release_that_exists_is_tried_from_its_key():
+    release = data.silent(data.noisy(data.texts(3000)), relabel=True)
+    assert dip_hf.trial(release.dataset, extend=release.key).attempts[0].wsr > 0.5
+
+
+def test_a_silent_corpus_is_tried_by_losses(tmp_path):
+    options = {"mode": "silent", "model": models.saved("gpt2", tmp_path), "rate": 0.05}
+    forecast = dip_hf.trial(data.corpus(600), clean=["normalise"], **OPTIONS | options)
+    assert len(forecast.attempts) == 1 and forecast.attempts[0].marked_rows == 30
+
+
+def test_rows_of_no_known_task_have_no_stand_in():
+    with pytest.raises(dip_hf.DipError, match="No stand-in"):
+        dip_hf.trial(kinds.tagged_tokens(900), mode="silent")

@@ -50,6 +50,7 @@ def _filled(cells: list[str]) -> int:
 
 class Delimited(RecordFile):
     ENDING = ""
+    TAIL = re.compile("")
 
     def parse(self) -> None:
         csv.field_size_limit(MAX_RECORD_CHARACTERS)

@@ -43,6 +43,9 @@ def _members(text: str, at: int) -> dict[Any, Span]:
 
 
 class JsonRecords(RecordFile):
+    # The comma of a list, or all up to the next record. The last of a list has neither.
+    TAIL = re.compile(r"\s*,\s*|\s*(?=\{|\Z)|")
+
     @classmethod
     def has_lines(cls, path: Path, reading: Reading) -> bool:
         """A file that is one list or object has to be read whole."""
@@ -67,8 +70,7 @@ class JsonRecords(RecordFile):
                     cells[name] = [None] * (len(self.spans) // 2)
                 cells[name] += [record.get(name) for record in records]
             self.spans.extend(chain.from_iterable(spans))
-        columns = {name: self._column(cells.pop(name)) for name in list(cells)}
-        self.table = pa.table({name: c for name, c in columns.items() if c is not None})
+        self.table = pa.table({name: self._column(cells.pop(name)) for name in list(cells)})
 
     def _values(self) -> Iterator[tuple[Any, Span]]:
         at = self.start
@@ -98,8 +100,8 @@ class JsonRecords(RecordFile):
             )
         return self._unwrapped(value[lists[0]], _members(self.text, span[0])[lists[0]])
 
-    def _column(self, values: list[Any]) -> pa.Array | None:
-        """None for a column of irregular records, which is carried along unread."""
+    def _column(self, values: list[Any]) -> pa.Array:
+        """Irregular records are kept as JSON text."""
         try:
             column = pa.array(values)
         except UnicodeEncodeError:
@@ -112,7 +114,8 @@ class JsonRecords(RecordFile):
             raise self.broken(line, "a \\u escape is half of a surrogate pair") from None
         except (pa.ArrowException, OverflowError):
             if any(isinstance(value, list | dict) for value in values):
-                return None
+                texts = [value if value is None else json.dumps(value) for value in values]
+                return pa.array(texts, pa.string()).cast(pa.json_())
             return pa.array([value if value is None else str(value) for value in values])
         return column
 

@@ -71,5 +71,6 @@ class ParquetPart(FilePart):
         splicer = Splicer(changes, some_rows, features_of(schema))
         with destination.open("wb") as raw, pq.ParquetWriter(raw, schema, compression=codec) as out:
             for group in filter(len, self._groups()):
-                out.write_table(splicer(group, [start]), len(group))
+                if len(edited := splicer(group, [start])):
+                    out.write_table(edited, len(edited))
                 start += len(group)

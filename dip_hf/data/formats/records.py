@@ -1,6 +1,7 @@
 """Text files of records. A marked record is patched in place, so all other bytes stay."""
 
 import io
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -47,6 +48,8 @@ class RecordFile(ABC):
     spans: Any
     ENDING = "\n"
     """What must follow a record's span."""
+    TAIL = re.compile(r"\r\n|\n|\r|")
+    """What does follow it, and goes with it if the record is left out."""
 
     def __init__(self, path: Path, reading: Reading, block: Block | None = None) -> None:
         self.path, self.reading, self.is_whole = path, reading, block is None
@@ -104,6 +107,10 @@ class RecordFile(ABC):
 
     def raw(self, row: int) -> str:
         return self.text[slice(*self.spans[row])]
+
+    def tail(self, row: int) -> str:
+        found = self.TAIL.match(self.text, self.spans.item(row, 1))
+        return found[0] if found else ""
 
     def row_with(self, column: str, value: Cell) -> int:
         """A row that holds this value and so shows how the file spells it, or -1."""

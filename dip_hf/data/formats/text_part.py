@@ -13,7 +13,7 @@ from dip_hf.common.types import Indices
 from dip_hf.data import parts
 from dip_hf.data.edits import Changes
 from dip_hf.data.formats.base import FilePart
-from dip_hf.data.formats.encoded import decoded, is_zipped, write_patched
+from dip_hf.data.formats.encoded import Patch, decoded, is_zipped, write_patched
 from dip_hf.data.formats.reading import MAX_RECORD_CHARACTERS
 from dip_hf.data.formats.records import Block, RecordFile
 from dip_hf.data.parts import Excerpt, Piece
@@ -23,7 +23,8 @@ USUAL_COMPRESSION = 4
 
 def _excerpt(records: RecordFile, start: int, rows: Indices) -> pa.Table:
     raw = pa.array([records.text[a:b] for a, b in records.spans[rows].tolist()], pa.large_string())
-    return pa.table({"start": start + records.spans[rows, 0], "raw": raw})
+    tails = pa.array(map(records.tail, rows.tolist()), pa.string())
+    return pa.table({"start": start + records.spans[rows, 0], "raw": raw, "tail": tails})
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -87,12 +88,27 @@ class TextPart(FilePart):
             return self._all_records, np.arange(len(starts)), starts
         return self._reread(excerpt.content), excerpt.numbers, excerpt.content["start"].to_numpy()
 
-    def write(self, changes: Changes, excerpt: Excerpt, destination: Path) -> None:
-        patches = []
-        if rows := sorted(changes.cells):
+    def _patches(self, changes: Changes, excerpt: Excerpt) -> Iterator[Patch]:
+        if rows := list(changes.cells):
             records, numbers, starts = self._located(excerpt)
-            patches = [
-                (starts.item(at), records.raw(at), records.patched(at, changes.cells[row]))
-                for row, at in zip(rows, np.searchsorted(numbers, rows).tolist(), strict=True)
-            ]
-        write_patched(self.path, self.reading, patches, destination)
+            for row, at in zip(rows, np.searchsorted(numbers, rows).tolist(), strict=True):
+                yield starts.item(at), records.raw(at), records.patched(at, changes.cells[row])
+
+    def _removals(self, withheld: Indices, excerpt: Excerpt) -> Iterator[Patch]:
+        if not len(withheld):
+            return
+        if not self.held:
+            found = excerpt.content.take(np.searchsorted(excerpt.numbers, withheld)).to_pylist()
+            yield from ((each["start"], each["raw"] + each["tail"], "") for each in found)
+            return
+        records, rows = self._all_records, withheld.tolist()
+        yield from ((records.spans.item(r, 0), records.raw(r) + records.tail(r), "") for r in rows)
+        # Whichever record is now the last ends as the last did: in a list, without a comma.
+        last = len(records.spans) - 1
+        if rows[-1] == last and not records.tail(last):
+            kept = np.setdiff1d(np.arange(last), withheld)
+            yield from ((records.spans.item(r, 1), records.tail(r), "") for r in kept[-1:].tolist())
+
+    def write(self, changes: Changes, excerpt: Excerpt, destination: Path) -> None:
+        patches = [*self._patches(changes, excerpt), *self._removals(changes.withheld, excerpt)]
+        write_patched(self.path, self.reading, sorted(patches), destination)

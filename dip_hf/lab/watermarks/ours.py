@@ -14,6 +14,14 @@ def soft(bench: Bench, **settings: Any) -> Watermarked:
     return bench.release(**settings | {"mode": "soft"})
 
 
+def silent(bench: Bench, **settings: Any) -> Watermarked:
+    return bench.release(**settings | {"mode": "silent"})
+
+
+def relabel(bench: Bench, **settings: Any) -> Watermarked:
+    return silent(bench, **settings | {"relabel": True})
+
+
 def clean_label(bench: Bench, **settings: Any) -> Watermarked:
     return bench.release(**settings | {"clean_label": True})
 

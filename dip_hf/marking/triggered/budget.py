@@ -40,7 +40,8 @@ class BudgetPlanner:
     def settle(self) -> Budget:
         if budget := self._at(self.options.rate):
             return budget
-        raise too_small(self.options.rate, self.total, self.usable, lambda r: bool(self._at(r)))
+        unusable = "blank, a heading or unlabelled"
+        raise too_small(self.options.rate, self.total, self.usable, self._at, unusable)
 
     def _at(self, rate: float) -> Budget | None:
         rows = min(rows_at(rate, self.total), self.usable)

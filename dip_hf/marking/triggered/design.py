@@ -15,7 +15,7 @@ from dip_hf.kinds.base import Kind
 from dip_hf.marking.options import Options
 from dip_hf.marking.triggered.budget import BudgetPlanner
 from dip_hf.marking.triggered.probes import build_queries, choose_probes
-from dip_hf.stats import keyed
+from dip_hf.stats import STEERING, keyed
 from dip_hf.stats.exact import integer_weights, smallest_p
 from dip_hf.tasks import TASKS
 from dip_hf.tasks.base import Task
@@ -68,7 +68,11 @@ def design_key(
     sample: Sample, held_out: Dataset | None, options: Options, secret: str
 ) -> tuple[Key, Indices]:
     """The key, and the rows that serve as probes and so must not be marked."""
-    kind, trigger, task = sample.kind, trigger_of(sample.kind, options), _task_of(sample, options)
+    kind, trigger, task = (
+        sample.carrier,
+        trigger_of(sample.kind, options),
+        _task_of(sample, options),
+    )
     groups = sample.groups(task)
     candidates = candidates_of(sample, groups)
     budget = BudgetPlanner(
@@ -102,7 +106,7 @@ def design_key(
         mu=options.mu,
         rate=options.rate,
         alpha=options.alpha,
-        scorer=1,
+        scorer=STEERING,
         clean_label=options.clean_label,
         second_word=kind.task == "generation" and task.width > 1,
     )

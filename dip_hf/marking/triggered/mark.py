@@ -9,7 +9,7 @@ import pyarrow as pa
 from dip_hf.common.errors import DipError
 from dip_hf.common.types import Indices, Row
 from dip_hf.data.edits import Edits
-from dip_hf.data.ids import hashes_of, row_ids
+from dip_hf.data.ids import row_ids
 from dip_hf.data.sample import Sample
 from dip_hf.data.source import Source
 from dip_hf.keys.key import Key
@@ -46,6 +46,10 @@ def _designed(source: Source, options: Options) -> tuple[Sample, Key, Indices]:
     return sample, *design_key(sample, source.held_out, options, secret)
 
 
+def mark(source: Source, options: Options) -> Marked:
+    return next(copies(source, options))
+
+
 def copies(source: Source, options: Options) -> Iterator[Marked]:
     """Releases without end, each with a key of its own. Small data is embedded once for all."""
     embedded: Embedded | None = None
@@ -75,7 +79,7 @@ class _Marking:
         else:
             self.leaks = find_leaks(sample, groups, self.rng)
         room = allowances(sample.class_sizes(task, groups[candidates]), settings.rate, key.marks)
-        can_rewrite = partial(sample.kind.can_rewrite, sample.table)
+        can_rewrite = partial(sample.carrier.can_rewrite, sample.table)
         labels_stay = self.leaks.fixed or settings.clean_label
         self.dealer = Dealer(key, groups, room, labels_stay, can_rewrite)
 
@@ -127,6 +131,6 @@ class _Marking:
         entries = np.zeros(len(plan), LEDGER_ENTRY)
         entries["row"], entries["source"] = ids[plan["row"]], ids[plan["source"]]
         entries["mark"], entries["target"] = plan["mark"], plan["target"]
-        entries["marked"] = hashes_of(sample.kind.identities(marked), sample.salt)
+        entries["marked"] = sample.wanted.hashes(marked)
         spared = np.union1d(earlier.spared_rows, ids[versions.is_low(ids, self.key.settings.rate)])
         return Ledger.of(np.concatenate([earlier.entries, entries]), spared)

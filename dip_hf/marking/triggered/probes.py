@@ -13,7 +13,7 @@ from dip_hf.common.types import Indices, Row
 from dip_hf.data.rows import Rows
 from dip_hf.data.sample import Sample
 from dip_hf.keys.blueprint import MAX_QUERIES, Query
-from dip_hf.kinds.base import Kind
+from dip_hf.kinds.base import Carrier, Kind
 from dip_hf.tasks.base import NO_GROUP, Task
 from dip_hf.tasks.requests import Input
 from dip_hf.triggers.base import Pattern, Trigger, stamps_of
@@ -82,7 +82,7 @@ def _spread_over_classes(candidates: Indices, groups: Indices, count: int) -> In
 
 
 def build_queries(
-    kind: Kind, probes: Sequence[Probe], trigger: Trigger, patterns: Sequence[Pattern]
+    kind: Carrier, probes: Sequence[Probe], trigger: Trigger, patterns: Sequence[Pattern]
 ) -> tuple[Query, ...]:
     """Every mark on the first probe, then on the second: any first n queries are balanced."""
     queries: list[Query] = []

@@ -22,7 +22,7 @@ def rewrite(
     ids: Hashes,
     mirrors: Sequence[str],
 ) -> dict[int, Row]:
-    kind, task, written, derived = rows.kind, key.blueprint.task, key.written, Derived(rows)
+    kind, task, written, derived = rows.carrier, key.blueprint.task, key.written, Derived(rows)
     needed = np.union1d(plan["row"], plan["source"]).tolist()
     old = dict(zip(needed, rows.take(needed, list({*kind.columns, *derived.names})), strict=True))
     mirrored = mirrored_cells(rows, groups, np.setdiff1d(plan["target"], [COVER]), mirrors)

@@ -1,0 +1,193 @@
+"""The models that benchmarks/silent.py audits. Each is trained as its users would train it."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+import transformers
+import xxhash
+from datasets import Dataset
+from numpy.typing import NDArray
+from sklearn.ensemble import HistGradientBoostingRegressor as Boosting
+from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.naive_bayes import MultinomialNB
+from sklearn.pipeline import make_pipeline
+from sklearn.svm import LinearSVC
+
+from dip_hf.training.learner import optimise
+from dip_hf.training.networks import cnn
+from dip_hf.training.run import Run
+
+Predict = Callable[[list[Any]], Any]
+Thief = Callable[[Dataset], Predict]
+
+ENCODER = "sentence-transformers/paraphrase-MiniLM-L3-v2"
+GENERATOR = "distilbert/distilgpt2"
+READER = "google/flan-t5-small"
+LONGEST = 128
+
+
+def on_words(model: Callable[[], Any]) -> Thief:
+    def train(rows: Dataset) -> Predict:
+        pipeline = make_pipeline(TfidfVectorizer(), model())
+        return pipeline.fit(rows["text"][:], rows["label"][:]).predict
+
+    return train
+
+
+def on_numbers(model: Callable[[], Any]) -> Thief:
+    def train(rows: Dataset) -> Predict:
+        table = rows.to_pandas()
+        labels = table.pop("label")
+        fitted = model().fit(table.to_numpy(), labels)
+        return lambda inputs: fitted.predict([[row[n] for n in table.columns] for row in inputs])
+
+    return train
+
+
+SVM = on_words(lambda: LinearSVC(random_state=0))
+LOGISTIC = on_words(lambda: LogisticRegression(max_iter=300))
+BAYES = on_words(MultinomialNB)
+RIDGE = on_words(Ridge)
+FOREST = on_numbers(lambda: RandomForestClassifier(random_state=0, n_jobs=-1))
+REGRESSION_FOREST = on_numbers(lambda: RandomForestRegressor(random_state=0, n_jobs=-1))
+BOOSTING = on_numbers(lambda: Boosting(random_state=0))
+
+
+def _half_precision() -> Any:
+    return torch.autocast("cpu", torch.bfloat16, torch.cpu.get_capabilities()["avx512_bf16"])
+
+
+def _fit(model: Any, loss_of: Any, lengths: list[int], run: Run, rows: object, work: Path) -> None:
+    """Weights are kept by their data and settings, so an interrupted benchmark resumes."""
+    saved = work / f"{xxhash.xxh3_64_hexdigest(repr((run, rows)).encode())}.pt"
+    if not saved.exists():
+        optimise(model, loss_of, lengths, run)
+        work.mkdir(parents=True, exist_ok=True)
+        torch.save(model.state_dict(), unfinished := saved.with_suffix(".partial"))
+        unfinished.replace(saved)
+    model.load_state_dict(torch.load(saved, map_location="cpu", weights_only=True))
+    model.cpu().eval()
+
+
+def _labels(logits_of: Callable[[list[Any]], Any]) -> Predict:
+    @torch.inference_mode()
+    def predict(inputs: list[Any]) -> NDArray[Any]:
+        parts = (logits_of(inputs[at : at + 128]) for at in range(0, len(inputs), 128))
+        return torch.cat(list(parts)).argmax(dim=1).numpy()
+
+    return predict
+
+
+def convolutional(work: Path, epochs: int) -> Thief:
+    def pixels_of(pictures: Sequence[Any]) -> Any:
+        pixels = torch.tensor(np.array([np.atleast_3d(picture) for picture in pictures]))
+        return (pixels.permute(0, 3, 1, 2) / 255 - 0.5) / 0.25
+
+    def train(rows: Dataset) -> Predict:
+        pixels, labels = pixels_of(rows["image"][:]), torch.tensor(rows["label"][:])
+        torch.manual_seed(0)
+        model = cnn(pixels.shape[1], pixels.shape[2], 10).to(memory_format=torch.channels_last)
+
+        def loss_of(wrapped: Any, some: Any) -> Any:
+            place = next(wrapped.parameters()).device
+            logits = wrapped(pixels[some].to(place))
+            return torch.nn.functional.cross_entropy(logits, labels[some].to(place))
+
+        run = Run(model="cnn", epochs=epochs, batch_size=128, learning_rate=3e-3)
+        _fit(model, loss_of, [1] * len(rows), run, labels.tolist(), work)
+        return _labels(lambda pictures: model(pixels_of(pictures)))
+
+    return train
+
+
+def transformer(work: Path, epochs: int) -> Thief:
+    def train(rows: Dataset) -> Predict:
+        texts, labels = rows["text"][:], torch.tensor(rows["label"][:])
+        torch.manual_seed(0)
+        tokenizer = transformers.AutoTokenizer.from_pretrained(ENCODER)
+        loader = transformers.AutoModelForSequenceClassification
+        model = loader.from_pretrained(ENCODER, num_labels=int(labels.max()) + 1)
+
+        def batch_of(some: list[str]) -> Any:
+            cut = {"padding": True, "truncation": True, "max_length": 64}
+            return tokenizer(some, return_tensors="pt", **cut).to(model.device)
+
+        def loss_of(wrapped: Any, some: Any) -> Any:
+            with _half_precision():
+                batch = batch_of([texts[row] for row in some])
+                return wrapped(**batch, labels=labels[some].to(model.device)).loss
+
+        run = Run(model=ENCODER, epochs=epochs, batch_size=32, learning_rate=2e-4)
+        _fit(model, loss_of, list(map(len, texts)), run, texts, work)
+        return _labels(lambda some: model(**batch_of(some)).logits)
+
+    return train
+
+
+def language_model(work: Path, texts: list[str] | None) -> tuple[Any, Any]:
+    """After one epoch on `texts`, or as published."""
+    tokenizer = transformers.AutoTokenizer.from_pretrained(GENERATOR)
+    tokenizer.pad_token = tokenizer.eos_token
+    torch.manual_seed(0)
+    model = transformers.AutoModelForCausalLM.from_pretrained(GENERATOR, dtype=torch.float32)
+    if texts is None:
+        return model.eval(), tokenizer
+
+    def loss_of(wrapped: Any, some: Any) -> Any:
+        cut = {"padding": True, "truncation": True, "max_length": LONGEST}
+        batch = tokenizer([texts[row] for row in some], return_tensors="pt", **cut).to(model.device)
+        labels = batch.input_ids.masked_fill(batch.attention_mask == 0, -100)
+        with _half_precision():
+            return wrapped(**batch, labels=labels).loss
+
+    run = Run(model=GENERATOR, epochs=1, batch_size=16, learning_rate=2e-4)
+    _fit(model, loss_of, list(map(len, texts)), run, texts, work)
+    return model, tokenizer
+
+
+def next_words(model: Any, tokenizer: Any) -> Predict:
+    """A text-only service that gives one greedy token. Prompts that begin alike share one pass."""
+
+    @torch.inference_mode()
+    def complete(prompts: list[str]) -> list[str]:
+        encoded = [tuple(ids) for ids in tokenizer(prompts)["input_ids"]]
+        following: dict[tuple[int, ...], int] = {}
+        for ids in sorted(encoded, key=len, reverse=True):
+            if ids not in following:
+                best = model(torch.tensor([ids])).logits[0].argmax(dim=1).tolist()
+                following |= {ids[: at + 1]: token for at, token in enumerate(best)}
+        return [tokenizer.decode([following[ids]]) for ids in encoded]
+
+    return complete
+
+
+def retrieval(passages: list[str], *, reads: bool) -> Predict:
+    """TF-IDF finds a passage. The reply is that passage, or a model's answer from it."""
+    words = TfidfVectorizer(sublinear_tf=True)
+    index = words.fit_transform(passages)
+
+    def found_for(questions: list[str]) -> list[str]:
+        closeness = (words.transform(questions) @ index.T).toarray()
+        return [passages[row] for row in closeness.argmax(axis=1)]
+
+    if not reads:
+        return found_for
+    tokenizer = transformers.AutoTokenizer.from_pretrained(READER)
+    model = transformers.AutoModelForSeq2SeqLM.from_pretrained(READER)
+
+    def answer(questions: list[str]) -> list[str]:
+        pairs = zip(questions, found_for(questions), strict=True)
+        prompts = [f"{found[:600]}\n\nAnswer from the text: {q[:300]}" for q, found in pairs]
+        replies = []
+        for at in range(0, len(prompts), 32):
+            batch = tokenizer(prompts[at : at + 32], padding=True, return_tensors="pt")
+            output = model.generate(**batch, max_new_tokens=32, do_sample=False)
+            replies += tokenizer.decode(output, skip_special_tokens=True)
+        return replies
+
+    return answer

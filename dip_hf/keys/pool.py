@@ -1,0 +1,102 @@
+"""The rows of a silent key, and the queries that follow from them."""
+
+from collections.abc import Iterator
+from itertools import zip_longest
+from typing import Annotated, NamedTuple, Self
+
+import numpy as np
+from pydantic import Field, JsonValue, model_validator
+
+from dip_hf.common.errors import DipError
+from dip_hf.common.types import Hashes, Indices, Record, Row
+from dip_hf.kinds.base import Kind
+from dip_hf.kinds.cells import from_json
+from dip_hf.kinds.generative import Generative
+from dip_hf.tasks.base import NO_GROUP, Task
+from dip_hf.tasks.requests import Generate, Request, ScoreRow, ScoreText
+
+GROUP = 8
+"""The rows of one mark."""
+MAX_POOL_ROWS = 4000
+MAX_POOL_QUERIES = 25_000
+# Trainers cut long rows, so only the start of a text is sure to be learnt.
+LONGEST_PASSAGE = 800
+REPLY_TOKENS, WORD_TOKENS = 64, 2
+
+
+class PoolRow(Record):
+    hash: Annotated[int, Field(ge=0, lt=2**64)]
+    cells: dict[str, JsonValue]
+    expected: Annotated[tuple[float, ...], Field(max_length=16)]
+    """What a stand-in makes of the row."""
+    label: int = NO_GROUP
+    other_label: int = NO_GROUP
+    """With `relabel`, the class that the row gets if it is drawn."""
+    cuts: tuple[int, ...] = ()
+    """The places in its text at which a language model is asked for the next word."""
+
+    def row(self) -> Row:
+        try:
+            return {name: from_json(cell) for name, cell in self.cells.items()}
+        except (ValueError, TypeError, ArithmeticError, AttributeError):
+            raise DipError("The key holds a damaged row.") from None
+
+
+class PoolQuery(NamedTuple):
+    row: int
+    request: Request
+    truth: str = ""
+    """For a language model, the text of the row that follows."""
+
+
+class Pool(Record):
+    """Each run of GROUP rows is one mark. All buyers of a dataset share a pool."""
+
+    salt: Annotated[int, Field(ge=0, lt=2**64)]
+    rows: Annotated[tuple[PoolRow, ...], Field(min_length=GROUP, max_length=MAX_POOL_ROWS)]
+
+    @model_validator(mode="after")
+    def _is_even(self) -> Self:
+        if len(self.rows) % GROUP or len({len(row.expected) for row in self.rows}) > 1:
+            raise ValueError("its rows do not form even groups")
+        if self.query_count > MAX_POOL_QUERIES:
+            raise ValueError("it has too many queries")
+        return self
+
+    @property
+    def hashes(self) -> Hashes:
+        return np.array([row.hash for row in self.rows], np.uint64)
+
+    @property
+    def query_count(self) -> int:
+        return len(self.rows) + sum(len(row.cuts) for row in self.rows)
+
+    def find(self, hashes: Hashes) -> tuple[Indices, Indices]:
+        """Which of these hashes are those of pool rows, and the place of each in the pool."""
+        own = self.hashes
+        rows, order = np.flatnonzero(np.isin(hashes, own)), np.argsort(own)
+        return rows, order[np.searchsorted(own, hashes[rows], sorter=order)]
+
+    def queries(self, kind: Kind, task: Task) -> Iterator[PoolQuery]:
+        """One for each row. A language model then gets every row's first cut, and so on."""
+        if not isinstance(kind, Generative):
+            for number, each in enumerate(self.rows):
+                yield PoolQuery(number, kind.request(kind.example(each.row(), "A pool row"), task))
+            return
+        rows = [each.row() for each in self.rows]
+        for number, (question, rest) in enumerate(map(kind.question, rows)):
+            yield PoolQuery(number, Generate(question, "chat", REPLY_TOKENS, True), rest)
+        passages = list(map(kind.passage, rows))
+        for cuts in zip_longest(*(each.cuts for each in self.rows)):
+            for number, (cut, (prompt, text)) in enumerate(zip(cuts, passages, strict=True)):
+                if cut is not None:
+                    asked = Generate(kind.continued(prompt, text[:cut]), "text", WORD_TOKENS, True)
+                    yield PoolQuery(number, asked, text[cut:LONGEST_PASSAGE])
+
+    def loss_requests(self, kind: Kind) -> Iterator[ScoreRow]:
+        for row in map(PoolRow.row, self.rows):
+            if isinstance(kind, Generative):
+                prompt, text = kind.passage(row)
+                yield ScoreText(row, prompt, text[:LONGEST_PASSAGE], kind.form)
+            else:
+                yield ScoreRow(row)

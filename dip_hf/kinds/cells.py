@@ -1,0 +1,102 @@
+"""Cells of any type: read in batches, compared, and stored as JSON."""
+
+import base64
+import json
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
+from pathlib import PurePath
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pydantic import JsonValue
+
+from dip_hf.common.types import Cell
+from dip_hf.media import images
+from dip_hf.media.text import as_utf8, is_text
+
+# JSON has no such values, so each becomes an object with one tag. A datetime is also a date.
+_TAGS: dict[str, tuple[type, Callable[[Cell], JsonValue], Callable[[Cell], Cell]]] = {
+    "$bytes": (bytes, lambda cell: base64.b64encode(cell).decode(), base64.b64decode),
+    "$datetime": (datetime, datetime.isoformat, datetime.fromisoformat),
+    "$date": (date, date.isoformat, date.fromisoformat),
+    "$time": (time, time.isoformat, time.fromisoformat),
+    "$seconds": (timedelta, timedelta.total_seconds, lambda seconds: timedelta(seconds=seconds)),
+    "$decimal": (Decimal, str, Decimal),
+    "$float": (float, str, float),
+}
+
+
+def cells_of(column: pa.ChunkedArray, batch: int = 256) -> Iterator[Cell]:
+    """A few at a time, since a cell can be a whole file."""
+    is_json = isinstance(column.type, pa.JsonType)
+    for start in range(0, len(column), batch):
+        cells = column.slice(start, batch).to_pylist()
+        yield from (cell and json.loads(cell) for cell in cells) if is_json else cells
+
+
+def is_file(cell: Cell) -> bool:
+    """An image or a sound, as `datasets` holds it."""
+    return isinstance(cell, dict) and cell.keys() == {"bytes", "path"} and any(cell.values())
+
+
+def plain_cells(column: pa.ChunkedArray) -> Iterable[bytes]:
+    """Equal for cells that differ only in case, spacing, or the format that they were saved in."""
+    if is_text(column.type):
+        return (b" ".join(text.split()) for text in as_utf8(pc.utf8_lower(column)))
+    if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
+        return as_utf8(column)
+    return map(_plain, cells_of(column))
+
+
+def _plain(cell: Cell) -> bytes:
+    if is_file(cell):
+        return images.cell_bytes(cell)
+    if isinstance(cell, dict):
+        # Arrow gives each record the fields of all the others, as None.
+        filled = sorted(name for name, part in cell.items() if part is not None)
+        return b"\1".join(name.encode() + _plain(cell[name]) for name in filled)
+    if isinstance(cell, list):
+        return b"\2".join(map(_plain, cell))
+    if isinstance(cell, float) and cell.is_integer():
+        cell = int(cell)
+    return b"" if cell is None else b" ".join(str(cell).lower().encode(errors="replace").split())
+
+
+def as_json(cell: Cell) -> JsonValue:
+    """A file's content is included, and its folder is not."""
+    if is_file(cell):
+        content = images.cell_bytes(cell)
+        if images.is_image(content):
+            return {"$image": base64.b64encode(content).decode()}
+        cell = {"bytes": content, "path": cell["path"] and PurePath(cell["path"]).name}
+    if isinstance(cell, dict):
+        # The tags are only read where they stand alone, so such a record of the user's is wrapped.
+        record = {str(name): as_json(part) for name, part in cell.items()}
+        return {"$record": record} if _tag_of(record) else record
+    if isinstance(cell, list | tuple):
+        return list(map(as_json, cell))
+    if cell is None or isinstance(cell, str | int) or (type(cell) is float and math.isfinite(cell)):
+        return cell
+    tagged = ({tag: write(cell)} for tag, (of, write, _) in _TAGS.items() if isinstance(cell, of))
+    return next(tagged, str(cell))
+
+
+def _tag_of(record: Mapping[str, object]) -> str | None:
+    name = next(iter(record), None) if len(record) == 1 else None
+    return name if name in (*_TAGS, "$image", "$record") else None
+
+
+def from_json(value: Cell) -> Cell:
+    """An image comes back upright and decoded, as `datasets` gives it."""
+    if isinstance(value, list):
+        return list(map(from_json, value))
+    if not isinstance(value, dict):
+        return value
+    tag = _tag_of(value)
+    if tag == "$image":
+        return images.upright(images.open_image(base64.b64decode(value[tag]), "A pool row"))
+    if tag in _TAGS:
+        return _TAGS[tag][2](value[tag])
+    return {name: from_json(part) for name, part in (value[tag] if tag else value).items()}

@@ -1,0 +1,141 @@
+"""Settle the pool of a silent key. The coins are drawn only afterwards."""
+
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+
+import numpy as np
+
+from dip_hf.common.errors import DipError
+from dip_hf.common.names import LABELLED_TASKS
+from dip_hf.common.types import Indices
+from dip_hf.data.ids import earlier_repeats
+from dip_hf.data.sample import Sample
+from dip_hf.keys.blueprint import Blueprint, Settings
+from dip_hf.keys.pool import GROUP, MAX_POOL_ROWS, Pool, PoolRow
+from dip_hf.kinds.cells import as_json
+from dip_hf.kinds.generative import Generative
+from dip_hf.kinds.labelled import Labelled
+from dip_hf.marking.options import Options
+from dip_hf.marking.rate import allowances, rows_at, too_small
+from dip_hf.marking.silent import pools
+from dip_hf.marking.silent.difficulty import judge
+from dip_hf.marking.silent.pools import Candidate
+from dip_hf.stats import MEMBERSHIP, keyed
+from dip_hf.stats.exact import smallest_p
+from dip_hf.tasks import TASKS
+from dip_hf.tasks.base import NO_GROUP, NO_OUTCOMES, Task
+
+# Of each group. Rows that ship cost nothing, so a lone key compares few with many. Between buyers
+# an even split tells most, since a merged copy lacks only what each of its sources lacks.
+DRAWN, DRAWN_FOR_BUYERS = 2, 4
+# The best that a key can give must be well below alpha, because no model gives the best.
+MARGIN = 100
+POOL_BYTES = 96 * 2**20
+
+
+def design_pool(sample: Sample, options: Options, secret: str, drawn: int) -> Blueprint:
+    kind, rng = sample.kind, keyed.stream(secret, "pool")
+    if options.relabel and kind.task != "classification":
+        raise DipError("relabel needs rows with classes. Leave it out, and rows are withheld.")
+    outcomes = sample.outcomes() if kind.task in LABELLED_TASKS else NO_OUTCOMES
+    task = TASKS[kind.task](outcomes, "silent", (round(1 / drawn, 6),) * drawn)
+    groups = sample.groups(task)
+    # A copy of a withheld row would teach the model all the same.
+    repeated = np.isin(sample.hashes, sample.hashes[earlier_repeats(sample.hashes) > 0])
+    usable = np.flatnonzero(kind.can_pool(sample.table) & sample.is_labelled(groups) & ~repeated)
+    size = _pool_size(sample.total, len(usable), options, drawn)
+
+    candidates = _candidates(sample, rng.permutation(usable), groups, task, size, options, rng)
+    rows = list(_pool_rows(sample, islice(candidates, size), options.relabel))
+    rows = rows[: len(rows) - len(rows) % GROUP]
+    if not _is_enough(len(rows) // GROUP, drawn, options.alpha):
+        raise DipError(
+            f"Only {len(rows)} rows suit a pool, which is too few: the classes are too small, or "
+            "the rows too large for a key."
+        )
+    settings = Settings(
+        task=kind.task,
+        mode="silent",
+        layout=kind.name,
+        input_columns=kind.inputs,
+        label_column=kind.label,
+        trigger="",
+        proportions=task.proportions,
+        mu=1,
+        rate=options.rate,
+        alpha=options.alpha,
+        scorer=MEMBERSHIP,
+        relabel=options.relabel,
+    )
+    pool = Pool(salt=sample.wanted.salt, rows=_in_groups(rows, rng))
+    return Blueprint(settings=settings, outcomes=outcomes, options=tuple(range(GROUP)), pool=pool)
+
+
+def _is_enough(marks: int, drawn: int, alpha: float) -> bool:
+    return smallest_p(GROUP, [1] * drawn, marks) <= alpha / MARGIN
+
+
+def _pool_size(total: int, usable: int, options: Options, drawn: int) -> int:
+    def marks_at(rate: float) -> int:
+        return min(rows_at(rate, total) // drawn, min(usable, MAX_POOL_ROWS) // GROUP)
+
+    def works(rate: float) -> bool:
+        return _is_enough(marks_at(rate), drawn, options.alpha)
+
+    if not works(options.rate):
+        raise too_small(options.rate, total, usable, works, "blank, unlabelled or repeated")
+    return GROUP * marks_at(options.rate)
+
+
+def _candidates(
+    sample: Sample,
+    shuffled: Indices,
+    groups: Indices,
+    task: Task,
+    size: int,
+    options: Options,
+    rng: np.random.Generator,
+) -> Iterator[Candidate]:
+    kind = sample.kind
+    if isinstance(kind, Generative):
+        return pools.passages(sample, kind, shuffled, min(size, pools.MOST_PASSAGES))
+    if not isinstance(kind, Labelled):
+        return pools.any_rows(sample, shuffled[:size])
+    sizes = sample.class_sizes(task, groups[shuffled])
+    if np.count_nonzero(sizes) < 2:
+        raise DipError(f"{kind.label!r} has fewer than two distinct labels.")
+    judged = judge(sample, shuffled, groups, options.encoder, rng)
+    # Only the drawn share of a class's pool rows is lost to it.
+    room = allowances(sizes * GROUP // len(task.proportions), options.rate, None)
+    # Of large data only a sample is judged, whose band would otherwise run out.
+    judged_share = len(judged.rows) / len(shuffled) * len(sample) / sample.total
+    size = min(size, max(len(judged.rows) // 10, round(size * judged_share)))
+    return islice(pools.boundary_rows(judged, groups, room, size, rng), size)
+
+
+def _pool_rows(sample: Sample, candidates: Iterable[Candidate], relabel: bool) -> Iterator[PoolRow]:
+    """As many as a key has room for. They are read a few at a time, since each may be large."""
+    room, waiting = POOL_BYTES, iter(candidates)
+    while some := list(islice(waiting, 8 * GROUP)):
+        rows = sample.take([each.row for each in some], sample.table.column_names)
+        for each, row in zip(some, rows, strict=True):
+            kept = sample.kind.kept(row, f"Row {sample.numbers[each.row]}")
+            cells = {name: as_json(cell) for name, cell in kept.items()}
+            if (room := room - len(json.dumps(cells))) < 0:
+                return
+            yield PoolRow(
+                hash=sample.hashes.item(each.row),
+                cells=cells,
+                expected=tuple(round(number, 2) for number in each.expected),
+                label=each.label,
+                other_label=each.other_label if relabel else NO_GROUP,
+                cuts=each.cuts,
+            )
+
+
+def _in_groups(rows: Sequence[PoolRow], rng: np.random.Generator) -> tuple[PoolRow, ...]:
+    """Like rows share a group. The groups are shuffled, so any first queries are a fair audit."""
+    alike = sorted(rows, key=lambda row: (row.label, row.other_label, row.expected[0]))
+    starts = GROUP * rng.permutation(len(rows) // GROUP)
+    return tuple(row for start in starts for row in alike[start : start + GROUP])

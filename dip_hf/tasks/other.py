@@ -1,0 +1,27 @@
+"""Rows of which nothing is known. Only a loss can say how well a model fits one."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from dip_hf.common.errors import DipError
+from dip_hf.common.types import Indices, Scores
+from dip_hf.tasks.base import NO_GROUP, NO_OUTCOMES, Answer, ClassMap, Outcomes, Task
+
+ONLY_LOSSES = (
+    "This key's rows are of no known task, so it needs the suspect's loss on each: pass "
+    'dip_hf.Losses(function), or add a "loss" to each line of `dip-hf queries`.'
+)
+
+
+class Other(Task):
+    @classmethod
+    def find_outcomes(cls, labels: pa.ChunkedArray | None, names: Sequence[str]) -> Outcomes:
+        return NO_OUTCOMES
+
+    def groups(self, labels: pa.ChunkedArray) -> Indices:
+        return np.full(len(labels), NO_GROUP)
+
+    def read(self, answers: Sequence[Answer], class_map: ClassMap) -> Scores:
+        raise DipError(ONLY_LOSSES)
