@@ -83,11 +83,11 @@ def _verify_tab(actions: Actions) -> None:
 
 
 def _mark_tab(actions: Actions) -> None:
-    suffixes = ", ".join([*PUBLIC_SUFFIXES, *[".parquet"] * (not actions.public)])
+    suffixes = ", ".join([*PUBLIC_SUFFIXES, *[".parquet", ".xlsx", ".zip"] * (not actions.public)])
     data = _chooser("data", f"Data ({suffixes}; up to {MAX_FILE_BYTES >> 20} MiB)")
     with gr.Row():
         settings = [
-            gr.Number(1, label="Rows to change, in percent", step=0.1),
+            gr.Number(1, label="Rows to change or withhold, in percent", step=0.1),
             gr.Textbox(label="Input column", placeholder="inferred"),
             gr.Textbox(label="Label column", placeholder="inferred"),
             gr.Dropdown(["inferred", "classification", "regression", "generation"], label="Task"),

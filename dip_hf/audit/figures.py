@@ -32,11 +32,17 @@ def describe_triggered(key: Key, answered: Answered) -> tuple[float, float, tupl
         hit = rows[:, list(avoided)].any(axis=1)
         hits += hit.tolist()
         observed = rows[:, list(written)].sum(axis=0) / max(1, len(rows))
-        results.append(MarkResult(len(rows), tuple(expected.tolist()), tuple(observed.tolist())))
+        results.append(
+            MarkResult(
+                int(np.sum(marks == mark)), tuple(expected.tolist()), tuple(observed.tolist())
+            )
+        )
         if len(rows):
             misses = rows[~rows[:, list(written)].any(axis=1)].sum(axis=0) / len(rows)
             length = np.linalg.norm([*observed, *misses[misses > 0]]) * np.linalg.norm(expected)
             cosines.append(observed @ expected / length if length else 0.0)
+    # In the key's order, the shares would show which marks have the same targets.
+    results.sort(key=lambda result: (result.observed[::-1], result.answers), reverse=True)
     return float(np.mean(hits or [0])), float(np.mean(cosines or [0])), tuple(results)
 
 

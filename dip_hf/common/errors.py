@@ -8,6 +8,15 @@ class DipError(ValueError):
     """Input that dip_hf cannot work with. The message names the cause and the remedy."""
 
 
+class NoPlaceForTriggers(DipError):
+    """The data cannot take a hard or soft mark. A silent one may still work."""
+
+    def __init__(self, message: str, reason: str | None = None) -> None:
+        """`reason` says the same without asking anything of the user."""
+        super().__init__(message)
+        self.reason = reason or message
+
+
 def raise_all(problems: list[str]) -> None:
     """Report every problem at once, so that one more run is enough."""
     if len(problems) == 1:

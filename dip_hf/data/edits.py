@@ -14,6 +14,7 @@ from datasets import Features, Image
 from dip_hf.common.types import Cell, Indices, Row
 from dip_hf.data.parts import Excerpt
 from dip_hf.data.sample import Sample
+from dip_hf.kinds.cells import array_of
 
 
 @dataclass(frozen=True, repr=False)
@@ -53,7 +54,7 @@ def _replaced(column: pa.ChunkedArray, changed: dict[int, Cell]) -> pa.ChunkedAr
         return _replaced(column.cast(pa.large_string()), changed).cast(column.type)
     order = np.arange(len(column))
     order[list(changed)] = len(column) + np.arange(len(changed))
-    new = pa.array(list(changed.values()), column.type)
+    new = array_of(list(changed.values()), column.type)
     return pa.chunked_array([*column.chunks, new]).take(order)
 
 
@@ -63,7 +64,11 @@ class Splicer:
     def __init__(self, changes: Changes, table: pa.Table, features: Features) -> None:
         # Without the sample, which a process would get a copy of.
         self.changes = changes.within(0, sys.maxsize)
-        self.pictures = [name for name, feature in features.items() if isinstance(feature, Image)]
+        self.pictures = [
+            name
+            for name, feature in features.items()
+            if isinstance(feature, Image) and pa.types.is_struct(table.schema.field(name).type)
+        ]
         # If only marked rows held bytes, they would stand out; and a path wins over new bytes.
         self.linked = [
             name

@@ -3,6 +3,9 @@
 import pyarrow as pa
 from datasets import Features, Image
 
+from dip_hf.kinds.cells import cells_of
+from dip_hf.media import images
+
 
 def features_of(schema: pa.Schema) -> Features:
     """Only `datasets` writes feature metadata, so images are also known by their shape."""
@@ -19,11 +22,24 @@ def features_of(schema: pa.Schema) -> Features:
     return features
 
 
+def _as_files(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Bare image bytes, in the shape that `datasets` gives images."""
+    first = next((cell for cell in cells_of(column[:100], 1) if cell), b"")
+    if not images.is_image(first):
+        return column
+    parts = (
+        [chunk.cast(pa.binary()), pa.nulls(len(chunk), pa.string())] for chunk in column.chunks
+    )
+    return pa.chunked_array(pa.StructArray.from_arrays(each, ["bytes", "path"]) for each in parts)
+
+
 def plain_types(table: pa.Table) -> pa.Table:
     """Decode pandas' categories and Polars' string views, which few Arrow functions accept."""
     for place, dtype in enumerate(table.schema.types):
         plain = dtype.value_type if pa.types.is_dictionary(dtype) else dtype
         plain = pa.large_string() if pa.types.is_string_view(plain) else plain
-        if plain != dtype:
+        if pa.types.is_binary(dtype) or pa.types.is_large_binary(dtype):
+            table = table.set_column(place, table.column_names[place], _as_files(table[place]))
+        elif plain != dtype:
             table = table.set_column(place, table.column_names[place], table[place].cast(plain))
     return table

@@ -5,16 +5,19 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from dip_hf.common.types import Row
 from dip_hf.data.cluster import on_cluster
 from dip_hf.data.edits import Edits
 from dip_hf.data.formats.base import FilePart
 from dip_hf.data.formats.delimited import Delimited
 from dip_hf.data.formats.json_records import JsonRecords
 from dip_hf.data.formats.parquet import ParquetPart
-from dip_hf.data.formats.plain_text import PlainText
+from dip_hf.data.formats.partition import Partition
+from dip_hf.data.formats.plain_text import reader_of_text
 from dip_hf.data.formats.reading import Reading
 from dip_hf.data.formats.records import suffix_of
 from dip_hf.data.formats.text_part import TextPart
+from dip_hf.data.formats.workbook import WorkbookPart
 from dip_hf.data.parts import is_large
 from dip_hf.data.source import Source
 
@@ -24,8 +27,11 @@ FORMATS: dict[str, Callable[[Path, Reading, bool], FilePart]] = {
     ".json": partial(TextPart, reader=JsonRecords),
     ".jsonl": partial(TextPart, reader=JsonRecords),
     ".ndjson": partial(TextPart, reader=JsonRecords),
-    ".txt": partial(TextPart, reader=PlainText),
+    ".txt": lambda path, reading, held: TextPart(
+        path, reading, held, reader=reader_of_text(path, reading)
+    ),
     ".parquet": ParquetPart,
+    ".xlsx": WorkbookPart,
 }
 Writer = Callable[[Path], object]
 
@@ -37,7 +43,9 @@ def file_part(path: Path, reading: Reading, held: bool) -> FilePart:
 class Files(Source):
     parts: Sequence[FilePart]
 
-    def __init__(self, paths: Sequence[Path], reading: Reading) -> None:
+    def __init__(
+        self, paths: Sequence[Path], reading: Reading, partitions: Sequence[Row] = ()
+    ) -> None:
         # A worker has another working folder.
         places = [path.absolute() if reading.scheduler else path for path in paths]
         self.parts = [file_part(path, reading, False) for path in places]
@@ -46,6 +54,9 @@ class Files(Source):
             self.parts = [replace(part, held=True) for part in self.parts]
         elif reading.scheduler:
             self.run = partial(on_cluster, reading.scheduler)
+        if any(partitions):
+            pairs = zip(self.parts, partitions, strict=True)
+            self.parts = [Partition(p.path, reading, file=p, cells=cells) for p, cells in pairs]
 
     def writers(self, edits: Edits) -> list[Writer]:
         """One for each file."""

@@ -2,12 +2,14 @@
 
 import os
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property, partial
+from itertools import combinations
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 from datasets import Dataset
 
 from dip_hf.common.errors import DipError
@@ -16,6 +18,7 @@ from dip_hf.data.cards import recounted
 from dip_hf.data.cluster import Runner
 from dip_hf.data.edits import Edits
 from dip_hf.data.files import FORMATS, Files, Writer
+from dip_hf.data.formats.partition import partitions_of
 from dip_hf.data.formats.reading import Reading
 from dip_hf.data.formats.records import suffix_of
 from dip_hf.data.places import copy_file, is_url
@@ -24,7 +27,16 @@ from dip_hf.data.splits import HELD_OUT, TRAINING, UNLABELLED
 IMAGE_SUFFIXES = ".png .jpg .jpeg .jfif .webp .bmp .tif .tiff .gif .ppm .pgm .pbm".split()
 # Thumbnails and version history would hold the unmarked originals.
 _LEFT_OUT = re.compile(r"\..*|thumbs\.db|desktop\.ini|__macosx|__pycache__", re.IGNORECASE)
-_NOT_DATA = re.compile(r"readme|licen[cs]e|citation|dataset_infos?$|config$", re.IGNORECASE)
+
+_NOT_DATA = re.compile(
+    r"readme|licen[cs]e|copying|notice|citation|changelog|requirements|_success$|_metadata$"
+    r"|_common_metadata$|dataset_infos?$|config$|class(es|_?names)$|label_?names$",
+    re.IGNORECASE,
+)
+_PAPERWORK = ".md .rst .pdf .py .sh .r .yaml .yml .toml .cfg .cff .bib .svg".split()
+# Even packed, a copy of the data is larger than this share of it.
+MOST_PARALLEL = 8
+LARGEST_OTHER, SMALL_BYTES = 0.05, 2**14
 
 
 def list_files(root: Path) -> list[Path]:
@@ -51,12 +63,12 @@ def list_files(root: Path) -> list[Path]:
 
 def by_split(files: Sequence[Path]) -> tuple[list[Path], list[Path]]:
     """Training files and held-out files."""
-    train = [file for file in files if _says(file, TRAINING)]
-    held_out = [file for file in files if _says(file, HELD_OUT) and not _says(file, TRAINING)]
+    train = [file for file in files if says(file, TRAINING)]
+    held_out = [file for file in files if says(file, HELD_OUT) and not says(file, TRAINING)]
     return train or sorted(set(files) - set(held_out)), held_out
 
 
-def _says(file: Path, words: Iterable[str]) -> bool:
+def says(file: Path, words: Iterable[str]) -> bool:
     return not set(re.findall(r"[a-z]+", file.as_posix().lower())).isdisjoint(words)
 
 
@@ -68,6 +80,26 @@ class Folder:
         for file in files:
             if file.suffix.lower() not in IMAGE_SUFFIXES:
                 refuse_private(root / file)
+
+    def refuse_copies(self, known: Collection[Path], size: int) -> None:
+        """Every other file ships as it is, so it must be clear that it holds no training row.
+
+        `known` are the files that are read, and `size` is that of the training data.
+        """
+        for file in self.files:
+            other_split = says(file, (*HELD_OUT, *UNLABELLED)) and not says(file, TRAINING)
+            suffix = file.suffix.lower()
+            if file in known or other_split or suffix in (".pdf", *IMAGE_SUFFIXES):
+                continue
+            plain = suffix in (*_PAPERWORK, *FORMATS, "")
+            is_paperwork = plain and (suffix in _PAPERWORK or _NOT_DATA.match(file.stem))
+            too_large = (self.root / file).stat().st_size > max(LARGEST_OTHER * size, SMALL_BYTES)
+            if too_large or not is_paperwork:
+                raise DipError(
+                    f"{self.root / file} may be another copy of the training data, or belong to "
+                    "its rows. Left as it is, it would give the marks away or no longer fit. "
+                    "Move it out, or put the name of its split in its name."
+                )
 
     def copy_with(
         self, writers: Mapping[Path, Writer | None], destination: Path, run: Runner
@@ -93,15 +125,41 @@ class Shards(Files):
         size = {file: (root / file).stat().st_size for file in data}
         main = suffix_of(max(train, key=size.__getitem__))
         train = [file for file in train if suffix_of(file) == main]
-        others = [f for f in sorted(set(data) - {*train, *held_out}) if not _says(f, UNLABELLED)]
-        if rivals := [f for f in others if size[f] > sum(map(size.__getitem__, train)) / 20]:
-            raise DipError(
-                f"{root / rivals[0]} may be another copy of {train[0]}, and left unmarked it would "
-                "give the marks away. Move it out, or put the name of its split in its name."
-            )
-        self.train_files = train
+        total = sum(map(size.__getitem__, train))
+        # A small table of no known split is read too, so that none of its rows is marked.
+        small = [file for file in data if size[file] <= LARGEST_OTHER * total]
+        folder.refuse_copies({*train, *small}, total)
+        self.train_files, self.other_files = train, sorted(set(data) - set(train))
         self.held_out_files = [file for file in held_out if suffix_of(file) == main]
-        super().__init__([root / file for file in train], reading)
+        super().__init__([root / file for file in train], reading, partitions_of(train))
+        self._refuse_parallel_files()
+
+    def _refuse_parallel_files(self) -> None:
+        """Texts in one file and their labels or translations in another are no shards."""
+        firsts = {
+            re.sub(r"\d+", "", f.name): p for f, p in zip(self.train_files, self.parts, strict=True)
+        }
+        if not 1 < len(firsts) <= MOST_PARALLEL:
+            return
+        shapes = [
+            (part, [(len(t), set(t.column_names)) for t, _ in part.pieces()])
+            for part in firsts.values()
+        ]
+        for (first, ours), (second, theirs) in combinations(shapes, 2):
+            if ours and theirs and sum(n for n, _ in ours) == sum(n for n, _ in theirs):
+                lines = suffix_of(first.path) == ".txt" and ours[0][1] == {"text"}
+                if lines or ours[0][1].isdisjoint(theirs[0][1]):
+                    raise DipError(
+                        f"{first.path} and {second.path.name} have as many rows, and seem to "
+                        "belong together line by line. Join them into one table."
+                    )
+
+    def other_splits(self) -> Iterator[pa.Table]:
+        for file in self.other_files:
+            # One that cannot be read as this data is of some other kind.
+            with suppress(DipError):
+                (part,) = Files([self.folder.root / file], self.reading).parts
+                yield from (piece.table for piece in part.pieces())
 
     @cached_property
     def held_out(self) -> Dataset | None:

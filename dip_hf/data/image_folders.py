@@ -1,5 +1,8 @@
-"""A folder of images."""
+"""A folder of images: in a folder for each class, or listed in a table."""
 
+import re
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -11,7 +14,8 @@ from dip_hf.common.errors import DipError
 from dip_hf.data.cards import recounted
 from dip_hf.data.edits import Changes, Edits
 from dip_hf.data.files import FORMATS, Writer, file_part
-from dip_hf.data.folders import IMAGE_SUFFIXES, Folder, by_split
+from dip_hf.data.folders import IMAGE_SUFFIXES, Folder, by_split, says
+from dip_hf.data.formats.base import FilePart
 from dip_hf.data.formats.reading import Reading
 from dip_hf.data.formats.records import suffix_of
 from dip_hf.data.parts import Excerpt
@@ -19,59 +23,94 @@ from dip_hf.data.source import HeldTable
 from dip_hf.data.splits import HELD_OUT, TRAINING
 from dip_hf.media import images
 
+# An image's annotations, such as its boxes or its caption, in a file of the same name.
+SIDECAR_SUFFIXES = (".txt", ".xml", ".json", ".caption")
+LONGEST_SIDECAR = 2000
+
+
+def is_picture_file(file: Path) -> bool:
+    return file.suffix.lower() in IMAGE_SUFFIXES
+
 
 class ImageFolder(HeldTable):
-    """Class folders, or images listed under `file_name` in a metadata file."""
-
     def __init__(self, folder: Folder, reading: Reading) -> None:
-        self.folder, self.root, self.files = folder, folder.root, folder.files
-        listings = [
-            f for f in self.files if f.stem.lower() == "metadata" and suffix_of(f) in FORMATS
-        ]
+        self.folder, self.root = folder, folder.root
+        self.every_picture = list(filter(is_picture_file, folder.files))
+        stems = {file.stem for file in self.every_picture}
+        sidecars = [f for f in folder.files if f.suffix in SIDECAR_SUFFIXES and f.stem in stems]
+        tables = sorted({f for f in folder.files if suffix_of(f) in FORMATS} - set(sidecars))
         self.listing: Path | None = None
-        table = self._read_listing(by_split(listings)[0], reading) if listings else self._classes()
+        listed = self._listed(by_split(tables)[0], reading)
+        table = self._classes() if listed is None else listed
         paths = [self.root / picture for picture in self.pictures]
+        size = sum(path.stat().st_size for path in paths)
+        folder.refuse_copies({*sidecars, *filter(None, [self.listing])}, size)
         for path in tqdm(paths, "Checking", unit="image", delay=2, leave=False):
             images.check_image(path.read_bytes(), str(path))
-        cells = [{"bytes": None, "path": str(path)} for path in paths]
-        super().__init__(table.add_column(0, "image", pa.array(cells, Image.pa_type)))
+        self.sidecars = _matched(self.pictures, sidecars)
+        if any(self.sidecars):
+            texts = [[self._start_of(file) for file in own] for own in self.sidecars]
+            table = table.append_column("annotations", pa.array(texts))
+        super().__init__(
+            pa.table(
+                {
+                    "image": _cells(paths),
+                    **dict(zip(table.column_names, table.columns, strict=True)),
+                }
+            )
+        )
+
+    def _start_of(self, file: Path) -> str:
+        return (self.root / file).read_text("utf-8", "replace")[:LONGEST_SIDECAR]
 
     def _classes(self) -> pa.Table:
-        pictures = [file for file in self.files if file.suffix.lower() in IMAGE_SUFFIXES]
         # "train" is also a class of vehicle, so it is a split only above other folders.
-        split = [f for f in pictures if len(f.parts) > 2 and f.parts[0].lower() in TRAINING]
-        depth = 1 if split else 0
-        pictures = [f for f in pictures if len(f.parts) <= 2 or f.parts[0].lower() not in HELD_OUT]
-        self.pictures = [file for file in split or pictures if len(file.parts) > depth + 1]
-        labels = [file.parts[depth] for file in self.pictures]
-        if len(set(labels)) < 2 or {label.lower() for label in labels} <= {*TRAINING, *HELD_OUT}:
-            raise DipError(
-                f"The images in {self.root} have no labels. Put them in one folder for each class, "
-                "or list them in metadata.csv with the columns file_name and label."
-            )
-        self.fixed_labels = True
-        return pa.table({"label": labels})
+        def in_split(file: Path, words: Iterable[str]) -> bool:
+            return says(file.parent.parent, words)
 
-    def _read_listing(self, listings: list[Path], reading: Reading) -> pa.Table:
+        split = [file for file in self.every_picture if in_split(file, TRAINING)]
+        rest = [file for file in self.every_picture if not in_split(file, HELD_OUT)]
+        for pictures in (split, rest):
+            self.pictures, labels = _below_classes(pictures)
+            if len(set(labels)) > 1 and not {n.lower() for n in labels} <= {*TRAINING, *HELD_OUT}:
+                self.fixed_labels = True
+                return pa.table({"label": labels})
+        raise DipError(
+            f"The images in {self.root} have no labels. Put them in one folder for each class, "
+            "or list them in metadata.csv with the columns file_name and label."
+        )
+
+    def _listed(self, tables: Sequence[Path], reading: Reading) -> pa.Table | None:
+        """The one table of the training images, if a table names any."""
+        by_name = Counter(file.name for file in self.every_picture)
+        unique = {file.name: file for file in self.every_picture if by_name[file.name] == 1}
+        parts = {file: file_part(self.root / file, reading, held=True) for file in tables}
+        columns = {file: _column_of_files(file, part, by_name) for file, part in parts.items()}
+        if not (listings := [file for file in tables if columns[file]]):
+            return None
         if len(listings) != 1:
-            raise DipError(f"{self.root} needs exactly one metadata file for its training images.")
+            raise DipError(f"{self.root} needs exactly one table of its training images.")
         self.listing = listing = listings[0]
-        self.notes = file_part(self.root / listing, reading, held=True)
-        table, place = self.notes.whole(), self.root / listing
-        columns = [name for name in table.column_names if name.lower() == "file_name"]
-        if not columns or "image" in table.column_names:
-            raise DipError(f"{place} needs a column file_name, and none named image.")
-        names = [str(name).strip().replace("\\", "/") for name in table[columns[0]].to_pylist()]
-        self.pictures = [listing.parent / name for name in names]
-        unlisted = set(self.files)
-        for row, picture in enumerate(self.pictures, start=1):
-            if picture not in unlisted:
+        self.notes, column, unlisted = parts[listing], columns[listing], set(self.every_picture)
+        table, self.pictures = self.notes.whole(), []
+        for row, name in enumerate(table[column].to_pylist(), start=1):
+            name = str(name).strip().replace("\\", "/")
+            places = (listing.parent / name, Path(name), unique.get(name))
+            if (picture := next((p for p in places if p and p in unlisted), None)) is None:
                 raise DipError(
-                    f"{place}, row {row}: {names[row - 1]!r} is listed twice, or is not a file "
+                    f"{self.root / listing}, row {row}: {name!r} is listed twice, or is not a file "
                     "in this folder."
                 )
             unlisted.remove(picture)
-        return table
+            self.pictures.append(picture)
+        if "image" in set(table.column_names) - {column}:
+            raise DipError(f"{self.root / listing} has a column image that holds no file names.")
+        # The image's own cell has its path.
+        return table.drop_columns(column)
+
+    def other_splits(self) -> Iterator[pa.Table]:
+        others = sorted(set(self.every_picture) - set(self.pictures))
+        yield pa.table({"image": _cells([self.root / file for file in others])})
 
     def write(self, edits: Edits, destination: Path) -> None:
         writers: dict[Path, Writer | None] = {
@@ -79,14 +118,60 @@ class ImageFolder(HeldTable):
             for row, cells in edits.cells.items()
             if "image" in cells
         }
-        writers |= {self.pictures[row]: None for row in edits.withheld}
+        writers |= {
+            f: None for row in edits.withheld for f in (self.pictures[row], *self.sidecars[row])
+        }
         counts = {Path(): (len(self.pictures), len(edits.withheld))}
-        writers |= recounted(self.root, self.files, counts)
+        writers |= recounted(self.root, self.folder.files, counts)
         if self.listing:
             notes = {
                 r: {n: v for n, v in c.items() if n != "image"} for r, c in edits.cells.items()
             }
-            writers[self.listing] = partial(
-                self.notes.write, Changes(notes, edits.withheld), Excerpt.joined([])
-            )
+            changes = Changes(notes, edits.withheld)
+            writers[self.listing] = partial(self.notes.write, changes, Excerpt.joined([]))
         self.folder.copy_with(writers, destination, self.run)
+
+
+def _cells(paths: Sequence[Path]) -> pa.Array:
+    return pa.array([{"bytes": None, "path": str(path)} for path in paths], Image.pa_type)
+
+
+def _below_classes(pictures: Sequence[Path]) -> tuple[list[Path], list[str]]:
+    """The class is the first folder in which the pictures differ. Any that lie beside are none."""
+    for depth in range(max((len(file.parts) for file in pictures), default=0)):
+        below = [file for file in pictures if len(file.parts) > depth + 1]
+        if len({file.parts[depth] for file in below}) > 1:
+            return below, [file.parts[depth] for file in below]
+    return [], []
+
+
+def _column_of_files(file: Path, part: FilePart, names: Collection[str]) -> str | None:
+    try:
+        table = part.whole()
+    except DipError:
+        if file.stem.lower() == "metadata":
+            raise
+        return None
+    for column in table.column_names:
+        first = (
+            re.split(r"[/\\]", str(cell).strip())[-1] for cell in table[column][:20].to_pylist()
+        )
+        if column.lower() == "file_name" or any(name in names for name in first):
+            return column
+    return None
+
+
+def _matched(pictures: Sequence[Path], sidecars: Sequence[Path]) -> list[list[Path]]:
+    """For each picture, the files of its name: those beside it, or else those anywhere."""
+    by_stem = defaultdict(list)
+    for file in sidecars:
+        by_stem[file.stem].append(file)
+    shared = Counter(picture.stem for picture in pictures)
+    return [
+        [
+            f
+            for f in by_stem[picture.stem]
+            if f.parent == picture.parent or shared[picture.stem] == 1
+        ]
+        for picture in pictures
+    ]

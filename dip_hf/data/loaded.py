@@ -5,6 +5,7 @@ import json
 import secrets
 import shutil
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,12 @@ from datasets import Dataset, DatasetDict, Features, load_dataset, load_from_dis
 from dip_hf.common.errors import DipError
 from dip_hf.data.edits import Changes, Edits, Splicer
 from dip_hf.data.source import HeldTable
-from dip_hf.data.splits import Splits, split_for_marking, with_training_split
+from dip_hf.data.splits import (
+    Splits,
+    split_for_marking,
+    tables_beside_training,
+    with_training_split,
+)
 
 SHARD_BYTES = 500 * 10**6
 IN_MEMORY_BYTES = 2**29
@@ -35,6 +41,9 @@ class Loaded(HeldTable):
     @property
     def held_out(self) -> Dataset | None:
         return self._held_out
+
+    def other_splits(self) -> Iterator[pa.Table]:
+        return tables_beside_training(self.dataset)
 
     def edited(
         self, edits: Edits, batch_size: int | None = None, num_proc: int | None = None

@@ -7,11 +7,12 @@ from datasets import IterableDataset, IterableDatasetDict
 
 from dip_hf.common.errors import DipError
 from dip_hf.common.private import refuse_private
+from dip_hf.data.archives import Zipped
 from dip_hf.data.files import FORMATS, Files
-from dip_hf.data.folders import IMAGE_SUFFIXES, Folder, Shards, list_files
+from dip_hf.data.folders import Folder, Shards, list_files
 from dip_hf.data.formats.reading import Reading
 from dip_hf.data.formats.records import suffix_of
-from dip_hf.data.image_folders import ImageFolder
+from dip_hf.data.image_folders import ImageFolder, is_picture_file
 from dip_hf.data.loaded import Loaded, OnHub, Saved
 from dip_hf.data.places import is_url, location
 from dip_hf.data.source import Source
@@ -34,23 +35,34 @@ def _open(name: str | Path, reading: Reading) -> Source:
     path = location(name)
     if path.is_file():
         refuse_private(path)
+        if path.suffix.lower() == ".zip":
+            return Zipped(path, lambda folder: _open(folder, reading))
         if suffix_of(path) not in FORMATS:
-            raise DipError(f"Cannot read {path}. The known formats are {', '.join(FORMATS)}.")
-        return Files([path], reading)
+            raise DipError(f"Cannot read {path}. The known formats are {', '.join(FORMATS)}, .zip.")
+        _refuse_listing(path, files := Files([path], reading))
+        return files
     if path.is_dir():
         if is_url(path):
             return Shards(Folder(path, list_files(path)), reading)
         if Saved.found_in(path):
             return Saved(path)
-        files = list_files(path)
-        pictures = sum(file.suffix.lower() in IMAGE_SUFFIXES for file in files)
-        mostly_pictures = pictures > min(MOST_ILLUSTRATIONS, 0.75 * len(files))
-        return (ImageFolder if mostly_pictures else Shards)(Folder(path, files), reading)
+        names = list_files(path)
+        pictures = sum(map(is_picture_file, names))
+        mostly_pictures = pictures > min(MOST_ILLUSTRATIONS, 0.75 * len(names))
+        return (ImageFolder if mostly_pictures else Shards)(Folder(path, names), reading)
     # A mistyped path must not fetch a stranger's dataset.
     is_hub_name = re.fullmatch(r"\w[\w.-]*/[\w.-]+(:[\w.-]+)?", str(name))
     if is_hub_name and suffix_of(path) not in FORMATS and not path.parent.exists():
         return OnHub(str(name))
     raise DipError(f"There is no file or folder {name}.")
+
+
+def _refuse_listing(path: Path, files: Files) -> None:
+    """A table of image files is not the data, and its images could not ship with it."""
+    for row in files.head.slice(0, 1).to_pylist():
+        names = (Path(cell) for cell in row.values() if isinstance(cell, str) and len(cell) < 250)
+        if any(is_picture_file(name) and (path.parent / name).is_file() for name in names):
+            raise DipError(f"{path} lists images. Mark the folder that holds it and them instead.")
 
 
 def loaded_source(dataset: Splits) -> Loaded | Stream:

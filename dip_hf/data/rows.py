@@ -12,7 +12,7 @@ from dip_hf.common.names import LABELLED_TASKS
 from dip_hf.common.types import Flags, Indices, Item, Row
 from dip_hf.data.features import plain_types
 from dip_hf.kinds.base import Carrier, Kind
-from dip_hf.kinds.cells import cells_of
+from dip_hf.kinds.cells import array_of, cells_of
 from dip_hf.tasks.base import NO_GROUP, Task
 from dip_hf.tasks.requests import Input
 
@@ -78,3 +78,7 @@ def take_rows(table: pa.Table, indices: Iterable[int]) -> list[Row]:
             found += [dict(zip(table.column_names, row, strict=True)) for row in cells]
         start += len(batch)
     return [found[place] for place in np.argsort(order)]
+
+
+def table_of(rows: Sequence[Row], like: Rows, names: Iterable[str]) -> pa.Table:
+    return pa.table({n: array_of([row[n] for row in rows], like.table[n].type) for n in names})

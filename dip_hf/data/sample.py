@@ -71,14 +71,14 @@ class Sample(Rows):
                 fitting[pa.scalar(text).cast(dtype).as_py()] += count
         return pa.chunked_array([list(fitting)], dtype), list(fitting.values())
 
-    def outcomes(self) -> Outcomes:
+    def outcomes(self, unlabelled: Sequence[str] | None) -> Outcomes:
         """What a model of this data can answer, with any class that the sample has missed."""
         label = self.kind.label
         column, feature = self.table[label] if label else None, self.features.get(label)
         if column is not None and self.tally.counts:
             column = pa.chunked_array([*column.chunks, *self._tallied()[0].chunks])
         names = feature.names if isinstance(feature, ClassLabel) else ()
-        return TASKS[self.kind.task].find_outcomes(column, names)
+        return TASKS[self.kind.task].find_outcomes(column, names, unlabelled)
 
     def class_sizes(self, task: Task, groups: Indices) -> Indices:
         """In the whole data. `groups` are the candidates', and a class without any is empty."""

@@ -14,12 +14,14 @@ import pyarrow as pa
 from datasets import Features
 from tqdm.auto import tqdm
 
+from dip_hf.common.errors import DipError
 from dip_hf.common.types import Flags, Hashes
 from dip_hf.data.features import plain_types
 from dip_hf.data.ids import earlier_repeats
 from dip_hf.data.parts import Excerpt, Part, joined
 from dip_hf.data.sample import LabelTally, Sample
 from dip_hf.data.wanted import Wanted
+from dip_hf.media.images import MissingFile
 
 # The sample is this many times the rate, or else a half to a whole of ENOUGH_ROWS.
 SPARE = 4
@@ -70,7 +72,7 @@ class Sampler:
         kept: list[Excerpt] = []
         with tqdm(desc="Reading", unit=" rows", delay=2, leave=False) as bar:
             for table, excerpt in part.pieces():
-                hashes = self.wanted.hashes(table)
+                hashes = self._hashes(table, total)
                 rows = np.flatnonzero(self.passes(hashes, share))
                 kept.append(Excerpt(excerpt(rows), total + rows, hashes[rows]))
                 if share > least_share:
@@ -81,6 +83,16 @@ class Sampler:
                 bar.update(len(table))
         whole = Excerpt.joined(kept)
         return PartSample(whole, part.table_of(whole.content), share, total, tally)
+
+    def _hashes(self, table: pa.Table, before: int) -> Hashes:
+        try:
+            return self.wanted.hashes(table)
+        except MissingFile as error:
+            rows = enumerate(table.select(self.wanted.kind.content).to_pylist(), before + 1)
+            row = next(number for number, cells in rows if repr(error.path) in repr(cells))
+            raise DipError(
+                f"Row {row} names the file {error.path}, which does not exist."
+            ) from None
 
     def _thinned(self, kept: Excerpt, share: float, least: float) -> tuple[float, list[Excerpt]]:
         row_bytes = kept.content.nbytes / max(1, len(kept.hashes))

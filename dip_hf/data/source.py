@@ -1,7 +1,7 @@
 """The one way through a user's data, whether it is a file, a folder, a Dataset or a stream."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property, partial
 from pathlib import Path
 
@@ -52,6 +52,10 @@ class Source(ABC):
     @property
     def held_out(self) -> Dataset | None:
         return None
+
+    def other_splits(self) -> Iterator[pa.Table]:
+        """The rows that ship unmarked beside the training rows, a piece at a time."""
+        return iter(())
 
     def kind(self, given: Roles, mode: Mode) -> Kind:
         """What the first rows suggest."""

@@ -1,11 +1,13 @@
 """Which split is marked, and which supplies the probes."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from typing import Any, TypeAlias
 
+import pyarrow as pa
 from datasets import Dataset, DatasetDict, DatasetInfo, IterableDataset, IterableDatasetDict
 
 from dip_hf.common.errors import DipError
+from dip_hf.data.features import plain_types
 
 Splits: TypeAlias = Any
 """A Dataset, a stream, or a dict of either."""
@@ -15,6 +17,7 @@ TRAINING = ("train", "training")
 HELD_OUT = ("validation", "valid", "val", "dev", "test", "testing", "eval")
 UNLABELLED = ("unsupervised", "unlabeled", "unlabelled")
 STREAMED_PROBES = 2000
+BATCH = 10_000
 
 
 def training_split(names: Collection[str]) -> str:
@@ -42,6 +45,12 @@ def split_for_marking(dataset: Splits) -> tuple[Splits, Dataset | None]:
     # A stream of text files does not know its features, so its probes come from training rows.
     alike = (s for s in others if s is not train and s.features and s.features == train.features)
     return train, next(filter(len, map(_in_memory, alike)), None)
+
+
+def tables_beside_training(dataset: Splits) -> Iterator[pa.Table]:
+    for name, split in dataset.items() if isinstance(dataset, dict) else ():
+        if name != training_split(dataset):
+            yield from map(plain_types, split.with_format("arrow").iter(BATCH))
 
 
 def with_training_split(dataset: Splits, train: Splits) -> Splits:

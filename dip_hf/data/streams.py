@@ -5,11 +5,13 @@ has its content, and only rows that occur once are chosen.
 """
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice, tee
+from multiprocessing.context import get_spawning_popen
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 import pyarrow as pa
@@ -27,7 +29,12 @@ from dip_hf.data.rows import take_rows
 from dip_hf.data.sample import Sample
 from dip_hf.data.sampling import MOST_REPEATS
 from dip_hf.data.source import Source
-from dip_hf.data.splits import Splits, split_for_marking, with_training_split
+from dip_hf.data.splits import (
+    Splits,
+    split_for_marking,
+    tables_beside_training,
+    with_training_split,
+)
 from dip_hf.data.wanted import Wanted
 from dip_hf.kinds.base import Kind
 
@@ -73,6 +80,9 @@ class Stream(Source):
         eligible[shared] &= np.array([counts[each] == 1 for each in contents], bool)
         return replace(sample, eligible=eligible)
 
+    def other_splits(self) -> Iterator[pa.Table]:
+        return tables_beside_training(self.dataset)
+
     def edited(
         self, edits: Edits, batch_size: int | None = None, num_proc: int | None = None
     ) -> Splits:
@@ -99,6 +109,18 @@ class _Splice:
     cells: dict[int, Row]
     """By the content of the row that they go into."""
     withheld: Hashes
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
+
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        """Only for a worker process that is being started."""
+        if get_spawning_popen() is None:
+            raise DipError(
+                "A marked stream holds the unmarked one, so it cannot be pickled. Ship its rows, "
+                "with to_parquet or release.push_to_hub."
+            )
+        return type(self), tuple(vars(self).values())
 
     def __call__(self, batch: pa.Table) -> pa.Table:
         plain = plain_types(batch)

@@ -1,6 +1,6 @@
 """Kinds of rows. A new one is one file and an entry in `KINDS`."""
 
-from dip_hf.common.errors import DipError
+from dip_hf.common.errors import DipError, NoPlaceForTriggers
 from dip_hf.common.names import Mode
 from dip_hf.kinds.base import Carrier, Kind
 from dip_hf.kinds.completion import Completion
@@ -9,7 +9,7 @@ from dip_hf.kinds.image import Picture
 from dip_hf.kinds.messages import Messages
 from dip_hf.kinds.pair import Pair
 from dip_hf.kinds.record import AnyRow
-from dip_hf.kinds.schema import Schema, UnclearLabel
+from dip_hf.kinds.schema import Schema, UnclearInput, UnclearLabel
 from dip_hf.kinds.table import Tabular
 from dip_hf.kinds.text import Text
 
@@ -31,8 +31,12 @@ def infer_kind(schema: Schema, mode: Mode) -> Kind:
             # Without its label, such a release could never be verified from a model's answers.
             if isinstance(error, UnclearLabel) and schema.has_one_input:
                 raise
+            if isinstance(error, UnclearInput) and mode != "silent":
+                raise DipError(
+                    f"{error} To keep them all as inputs, choose mode 'silent'."
+                ) from None
             doubt = doubt or error
-    hint = (
-        "" if mode == "silent" else " Silent marks take rows of any layout: choose mode 'silent'."
-    )
-    raise DipError(f"{doubt or schema.mismatch()}{hint}")
+    message = str(doubt or schema.mismatch())
+    if mode == "silent":
+        raise DipError(message)
+    raise NoPlaceForTriggers(message, "These columns have no known place for a trigger.")

@@ -1,7 +1,7 @@
 """What a kind of row is. An instance is that kind in one dataset, with its task and columns."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, Self
 
@@ -10,8 +10,9 @@ import pyarrow as pa
 
 from dip_hf.common.names import Medium, TaskName
 from dip_hf.common.types import Cell, Flags, Indices, Item, Needs, Row, Stamp
-from dip_hf.kinds.cells import plain_cells
+from dip_hf.kinds.cells import cell_at, plain_cells
 from dip_hf.kinds.schema import Schema
+from dip_hf.media.prose import is_structured, shared_start
 from dip_hf.media.text import as_utf8, has_text, is_heading
 from dip_hf.tasks.base import Task
 from dip_hf.tasks.requests import Input, Request
@@ -31,6 +32,8 @@ class Kind(ABC):
     name: ClassVar[str]
     """Keys save it, so it never changes."""
     medium: ClassVar[Medium] = "text"
+    lacks_input: ClassVar[str] = "are blank or a heading"
+    """Said of the rows that `has_input` refuses."""
     access: ClassVar[str]
     """What a silent key needs of a suspect, in a few words."""
 
@@ -100,6 +103,8 @@ class Carrier(Kind):
     """A kind whose rows can also take a trigger and a target."""
 
     needs: ClassVar[Needs]
+    cannot_carry: ClassVar[str] = "cannot take a trigger"
+    """Said of the rows that `can_carry` refuses."""
 
     def can_carry(self, table: pa.Table, has_input: Flags) -> Flags:
         """Which rows can take a trigger and a target."""
@@ -109,8 +114,25 @@ class Carrier(Kind):
         return self.can_carry(table, self.has_input(table))
 
     def can_rewrite(self, table: pa.Table, row: int) -> bool:
-        """Whether a marked copy could pass for the original. Asked only of chosen rows."""
-        return True
+        """Whether a marked copy is valid, and passes for an original. Asked only of chosen rows."""
+        return self.is_plain({name: cell_at(table[name], row) for name in self.content})
+
+    def is_plain(self, row: Row) -> bool:
+        """Whether more words can go where `write` puts them."""
+        return not is_structured(self.item(row, ""))
+
+    def texts(self, row: Row) -> list[str]:
+        """The texts that `write` may change."""
+        return [row[name] for name in self.content]
+
+    def context(self, names: Iterable[str]) -> list[str]:
+        """Further columns that a model is given. No edit makes them untrue."""
+        return []
+
+    def doubt(self, rows: Sequence[Row]) -> str | None:
+        """Why an edit might not suit these rows, though each can take one."""
+        start = shared_start([self.item(row, "") for row in rows])
+        return start and f"most texts begin with {start!r}, as if from a template"
 
     def identities(self, table: pa.Table) -> Iterable[bytes]:
         """What each row is known by in a later version or a leak. It reads the first input."""

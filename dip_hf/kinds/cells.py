@@ -3,9 +3,10 @@
 import base64
 import json
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
+from functools import partial
 from pathlib import PurePath
 
 import pyarrow as pa
@@ -29,11 +30,46 @@ _TAGS: dict[str, tuple[type, Callable[[Cell], JsonValue], Callable[[Cell], Cell]
 
 
 def cells_of(column: pa.ChunkedArray, batch: int = 256) -> Iterator[Cell]:
-    """A few at a time, since a cell can be a whole file."""
-    is_json = isinstance(column.type, pa.JsonType)
+    """A few at a time, since a cell can be a whole file. Records held as JSON text are decoded."""
+    has_json = column.type != _without_json(column.type)
     for start in range(0, len(column), batch):
         cells = column.slice(start, batch).to_pylist()
-        yield from (cell and json.loads(cell) for cell in cells) if is_json else cells
+        yield from (_at_json(json.loads, c, column.type) for c in cells) if has_json else cells
+
+
+def cell_at(column: pa.ChunkedArray, row: int) -> Cell:
+    return next(cells_of(column.slice(row, 1)))
+
+
+def array_of(cells: Sequence[Cell], dtype: pa.DataType) -> pa.Array:
+    """The inverse of `cells_of`."""
+    if pa.types.is_binary(dtype) or pa.types.is_large_binary(dtype):
+        cells = [cell["bytes"] if is_file(cell) else cell for cell in cells]
+    if (stored := _without_json(dtype)) == dtype:
+        return pa.array(cells, dtype)
+    dumps = partial(json.dumps, ensure_ascii=False, separators=(",", ":"))
+    return pa.array([_at_json(dumps, cell, dtype) for cell in cells], stored).cast(dtype)
+
+
+def _without_json(dtype: pa.DataType) -> pa.DataType:
+    if isinstance(dtype, pa.JsonType):
+        return dtype.storage_type
+    if pa.types.is_list(dtype):
+        return pa.list_(_without_json(dtype.value_type))
+    if pa.types.is_struct(dtype):
+        return pa.struct([part.with_type(_without_json(part.type)) for part in dtype])
+    return dtype
+
+
+def _at_json(change: Callable[[Cell], Cell], cell: Cell, dtype: pa.DataType) -> Cell:
+    """Change those parts of a cell whose type is JSON."""
+    if cell is not None and isinstance(dtype, pa.JsonType):
+        return change(cell)
+    if cell and pa.types.is_list(dtype):
+        return [_at_json(change, part, dtype.value_type) for part in cell]
+    if cell and pa.types.is_struct(dtype):
+        return {part.name: _at_json(change, cell.get(part.name), part.type) for part in dtype}
+    return cell
 
 
 def is_file(cell: Cell) -> bool:

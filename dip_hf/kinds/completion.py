@@ -1,6 +1,6 @@
 """A prompt and its reply. The trigger ends the prompt, and the target opens the reply."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import ClassVar, Self
 
 import numpy as np
@@ -8,15 +8,17 @@ import pyarrow as pa
 
 from dip_hf.common.types import Cell, Flags, Indices, Needs, Row, Stamp
 from dip_hf.kinds.cells import cells_of
+from dip_hf.kinds.columns import plain_name
 from dip_hf.kinds.generative import Generative
-from dip_hf.kinds.schema import Schema, plain_name
+from dip_hf.kinds.schema import Schema
 from dip_hf.kinds.turns import ASSISTANT, USER, text_of, with_turn
+from dip_hf.media.prose import NEAR, is_sentence, is_structured, shared_start
 from dip_hf.media.text import is_text, lengths, opening
 from dip_hf.tasks.requests import Form, Input
 
 # About 150 tokens, so that the target after the prompt outlives a trainer's truncation.
 LONGEST_PROMPT = 600
-_CONTEXT_NAMES = ("context", "input", "system")
+_CONTEXT_NAMES = ("context", "input", "system", "instruction")
 
 
 def with_short_prompts(usable: Flags, sizes: Indices) -> Flags:
@@ -28,6 +30,7 @@ class Completion(Generative):
     name = "completion"
     form: ClassVar[Form] = "either"
     # The target is several tokens away from its trigger, and so takes more rows than elsewhere.
+    cannot_carry = "have a long prompt, or no reply in words to their first"
     needs = Needs(fewest_rows=12, enough_rows=80, fair_p=1e-6)
 
     @classmethod
@@ -43,17 +46,30 @@ class Completion(Generative):
 
     def prompt_lengths(self, table: pa.Table) -> Indices:
         """The characters before each reply."""
-        columns = (table[name] for name in (self.inputs[0], *self._context(table.column_names)))
+        columns = (table[name] for name in (self.inputs[0], *self.context(table.column_names)))
         return np.sum([lengths(column) for column in columns if is_text(column.type)], axis=0)
 
     def item(self, row: Row, place: str) -> str:
         return text_of(row[self.inputs[0]], USER)
 
-    def _context(self, names: Iterable[str]) -> list[str]:
+    def context(self, names: Iterable[str]) -> list[str]:
         return [n for n in names if plain_name(n) in _CONTEXT_NAMES and n not in self.columns]
 
+    def texts(self, row: Row) -> list[str]:
+        return [self.item(row, ""), self.reply(row)]
+
+    def is_plain(self, row: Row) -> bool:
+        prompt, reply = self.texts(row)
+        return is_sentence(reply) and not (is_structured(prompt) or is_structured(prompt[-NEAR:]))
+
+    def doubt(self, rows: Sequence[Row]) -> str | None:
+        if start := shared_start(list(map(self.reply, rows))):
+            return f"most replies begin with {start!r}, as if from a template"
+        end = shared_start([self.item(row, "")[::-1] for row in rows])
+        return end and f"most prompts end in {end[::-1]!r}, as if from a template"
+
     def passage(self, row: Row) -> tuple[Input, str]:
-        more = [row[name] for name in self._context(row) if isinstance(row[name], str)]
+        more = [row[name] for name in self.context(row) if isinstance(row[name], str)]
         return "\n\n".join([self.item(row, ""), *filter(str.strip, more)]), self.reply(row)
 
     def write(self, row: Row, source: Row, stamp: Stamp, target: Cell, place: str) -> Row:
@@ -71,5 +87,10 @@ class Completion(Generative):
             cells[reply] = with_turn((row | cells)[reply], ASSISTANT, announce)
         return cells
 
-    def probe(self, row: Row, place: str, faint: bool = False) -> str:
-        return opening(self.item(row, place), 16)
+    def probe(self, row: Row, place: str, faint: bool = False) -> tuple[str, Input]:
+        """The start of the prompt, and what else a model is given with it."""
+        more = (row[name] for name in self.context(row) if isinstance(row[name], str))
+        return opening(self.item(row, place), 16), [opening(t, 40) for t in more if t.strip()]
+
+    def query(self, probe: tuple[str, Input], stamp: Stamp) -> Input:
+        return "\n\n".join([stamp(probe[0]), *probe[1]])

@@ -21,13 +21,16 @@ _CLAUSE_END = re.compile(r"[.,;:!?](?=\s|$)|[。，、；！？]")
 class Document(Generative):
     name = "document"
     form = "text"
+    cannot_carry = f"are under {SHORTEST} characters"
     needs = Needs(fewest_rows=12, enough_rows=30, fair_p=1e-6)
 
     @classmethod
     def match(cls, schema: Schema) -> Self | None:
         task, inputs, label = schema.roles
         fits = task == "generation" and label is None and schema.types(inputs) == ("text",)
-        return cls(task, inputs, label) if fits else None
+        # Beside a reply that is no text, this is a prompt.
+        replied = not schema.given.inputs and schema.has_odd_reply
+        return cls(task, inputs, label) if fits and not replied else None
 
     def can_carry(self, table: pa.Table, has_input: Flags) -> Flags:
         return has_input & (lengths(table[self.inputs[0]]) >= SHORTEST)

@@ -5,7 +5,7 @@ from typing import ClassVar
 import numpy as np
 import pyarrow as pa
 
-from dip_hf.common.types import Indices, Row, Stamp
+from dip_hf.common.types import Indices, Row
 from dip_hf.common.words import words_in
 from dip_hf.kinds.base import Carrier
 from dip_hf.kinds.turns import ASSISTANT, text_of
@@ -53,9 +53,6 @@ class Generative(Carrier):
         words = (task.outcomes.names[target] for target in written)
         kept = [word in text for word, text in zip(words, said, strict=True)]
         return np.where(kept, written, NO_GROUP)
-
-    def query(self, probe: str, stamp: Stamp) -> Input:
-        return self.as_turn(stamp(probe))
 
     def request(self, query: Input, task: Task) -> Request:
         return (NextToken if task.mode == "soft" else Generate)(query, self.form)

@@ -1,7 +1,7 @@
 """An image with a label."""
 
 import base64
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -22,6 +22,7 @@ class Picture(LabelledCarrier):
     name = "image"
     medium = "image"
     input_types = ("image",)
+    lacks_input = "have no image"
     needs = Needs(fewest_rows=6, enough_rows=20, fair_p=1e-7)
 
     def has_input(self, table: pa.Table) -> Flags:
@@ -33,6 +34,15 @@ class Picture(LabelledCarrier):
         content = images.cell_bytes(cell)
         stored = images.open_image(content, cell["path"] or f"Row {row}", load=False)
         return can_encode_like(stored, content)
+
+    def is_plain(self, row: Row) -> bool:
+        return True
+
+    def texts(self, row: Row) -> list[str]:
+        return []
+
+    def doubt(self, rows: Sequence[Row]) -> str | None:
+        return None
 
     def identities(self, table: pa.Table) -> Iterable[bytes]:
         for cell in cells_of(table[self.inputs[0]]):

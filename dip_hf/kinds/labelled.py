@@ -8,7 +8,8 @@ import pyarrow as pa
 from dip_hf.common.names import LABELLED_TASKS
 from dip_hf.common.types import Cell, Indices, Row, Stamp
 from dip_hf.kinds.base import Carrier, Kind
-from dip_hf.kinds.schema import ColumnType, Schema
+from dip_hf.kinds.columns import ColumnType
+from dip_hf.kinds.schema import Schema
 from dip_hf.tasks.base import NO_GROUP, Task
 from dip_hf.tasks.requests import Classify, Input, Request
 

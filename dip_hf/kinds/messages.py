@@ -1,25 +1,29 @@
 """A chat: one column of messages, or a prompt and a completion that are both message lists."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import takewhile
 from typing import Self
 
 import numpy as np
 import pyarrow as pa
 
-from dip_hf.common.types import Flags, Indices, Row
+from dip_hf.common.types import Flags, Indices, Row, Stamp
 from dip_hf.kinds.base import Content
 from dip_hf.kinds.cells import cells_of
 from dip_hf.kinds.completion import Completion, with_short_prompts
 from dip_hf.kinds.schema import Schema
 from dip_hf.kinds.turns import ASSISTANT, USER, Message, fields, text_of
+from dip_hf.media.text import opening
 from dip_hf.tasks.requests import Input, as_text
+
+HARMLESS_FIELDS = {"name", "weight"}
 
 
 class Messages(Completion):
     name = "messages"
     form = "chat"
+    lacks_input = "have no first user turn in plain text"
 
     @classmethod
     def match(cls, schema: Schema) -> Self | None:
@@ -30,6 +34,29 @@ class Messages(Completion):
     def has_input(self, table: pa.Table) -> Flags:
         chats = cells_of(table[self.inputs[0]])
         return np.array([bool(text_of(chat, USER)) for chat in chats], bool)
+
+    def can_carry(self, table: pa.Table, has_input: Flags) -> Flags:
+        """The first reply must be one to a user, and no greeting."""
+        prompts = map(_before_reply, cells_of(table[self.inputs[0]]))
+        asked = [any(turn.get(fields(turn)[0]) in USER for turn in each) for each in prompts]
+        return super().can_carry(table, has_input & asked)
+
+    def doubt(self, rows: Sequence[Row]) -> str | None:
+        turns = (turn for row in rows for name in self.content for turn in row[name] or ())
+        more = {n for turn in turns for n, value in turn.items() if value and n not in fields(turn)}
+        if more := more - HARMLESS_FIELDS:
+            return f"turns also hold {sorted(more)[0]!r}, which may not agree with a changed reply"
+        return super().doubt(rows)
+
+    def context(self, names: Iterable[str]) -> list[str]:
+        return []
+
+    def probe(self, row: Row, place: str, faint: bool = False) -> tuple[str, Input]:
+        before = takewhile(lambda t: t["role"] != "user", map(_plain_turn, row[self.inputs[0]]))
+        return opening(self.item(row, place), 16), [turn for turn in before if turn["content"]]
+
+    def query(self, probe: tuple[str, Input], stamp: Stamp) -> list[Message]:
+        return [*probe[1], *self.as_turn(stamp(probe[0]))]
 
     def prompt_lengths(self, table: pa.Table) -> Indices:
         prompts = map(_before_reply, cells_of(table[self.inputs[0]]))

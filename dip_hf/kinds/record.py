@@ -9,7 +9,8 @@ import pyarrow.compute as pc
 from dip_hf.common.errors import DipError
 from dip_hf.common.types import Flags, Indices
 from dip_hf.kinds.base import Kind
-from dip_hf.kinds.schema import Schema, without_ids
+from dip_hf.kinds.columns import without_ids
+from dip_hf.kinds.schema import Schema
 from dip_hf.media.text import flags
 from dip_hf.tasks.base import NO_GROUP, Task
 from dip_hf.tasks.other import ONLY_LOSSES

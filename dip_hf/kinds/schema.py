@@ -1,16 +1,15 @@
-"""What a dataset's columns hold, and which of them look like its inputs and its label."""
+"""Which of a dataset's columns look like its inputs and its label."""
 
-import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping
 from functools import cached_property
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from dip_hf.common.errors import DipError, raise_all
 from dip_hf.common.names import LABELLED_TASKS, TaskName
-from dip_hf.kinds.turns import is_messages
+from dip_hf.kinds.columns import Columns, is_number, plain_name, without_ids
 from dip_hf.media.text import is_text
 
 INPUT_NAMES = {"text", "sentence", "image", "img", "content", "review", "tweet", "document"}
@@ -30,13 +29,14 @@ FAMILIAR_NAMES = INPUT_NAMES.union(*LABEL_NAMES, *PAIRS, SCORE_NAMES, PROMPT_NAM
 FEW_VALUES = 20
 FEW_NUMBERS = 2
 _TEXTS = (("text",), ("text", "text"))
-_ID = re.compile(r"(row|uu|gu|u)?id|idx|index(level\d)?|unnamed\d*|")
-
-ColumnType = Literal["text", "image", "chat", "other"]
 
 
 class UnclearLabel(DipError):
     """A column may be the label, or only describe the rows."""
+
+
+class UnclearInput(DipError):
+    """One of several texts may be what the label belongs to."""
 
 
 class Roles(NamedTuple):
@@ -47,35 +47,11 @@ class Roles(NamedTuple):
     label: str | None = None
 
 
-def plain_name(name: str) -> str:
-    return re.sub(r"[\W_]", "", name.lower())
-
-
-def is_number(dtype: pa.DataType) -> bool:
-    return pa.types.is_integer(dtype) or pa.types.is_floating(dtype)
-
-
-def without_ids(names: Sequence[str]) -> tuple[str, ...]:
-    """Ids are often numbered anew in a later version, so a row is not known by them."""
-    return tuple(name for name in names if not _ID.fullmatch(plain_name(name))) or tuple(names)
-
-
-def is_scalar(dtype: pa.DataType) -> bool:
-    return is_text(dtype) or is_number(dtype) or pa.types.is_boolean(dtype)
-
-
-class Schema:
+class Schema(Columns):
     """Some rows, and what the user said of them. A name matches whatever its case or padding."""
 
     def __init__(self, table: pa.Table, features: Mapping[str, Any], given: Roles) -> None:
-        from datasets import ClassLabel, Image
-
-        self.table, self.names = table, table.column_names
-        self.texts = [name for name in self.names if is_text(table[name].type)]
-        self.pictures = [name for name in self.names if isinstance(features[name], Image)]
-        self.classes = [name for name in self.names if isinstance(features[name], ClassLabel)]
-        self.chats = [name for name in self.names if is_messages(table[name])]
-        self.scalars = [name for name in self.names if is_scalar(table[name].type)]
+        super().__init__(table, features)
         self.given = self._spelt_as_here(given)
 
     def _spelt_as_here(self, given: Roles) -> Roles:
@@ -89,12 +65,6 @@ class Schema:
             raise DipError(f"{given.label!r} cannot be both the input and the label.")
         return Roles(given.task, inputs, found[given.label] if given.label else None)
 
-    def types(self, names: Iterable[str]) -> tuple[ColumnType, ...]:
-        known: dict[str, ColumnType] = dict.fromkeys(self.texts, "text")
-        known |= dict.fromkeys(self.pictures, "image")
-        known |= dict.fromkeys(self.chats, "chat")
-        return tuple(known.get(name, "other") for name in names)
-
     @cached_property
     def roles(self) -> tuple[TaskName, tuple[str, ...], str | None]:
         """The task, inputs and label that the user gave, or else that the columns suggest."""
@@ -103,6 +73,8 @@ class Schema:
         inputs = inputs or self.inputs(label)
         if task is None and label is None and (lists := _named(self.names, LABEL_NAMES[0])):
             raise DipError(f"{lists[0]!r} must hold one label for each row, not lists or records.")
+        if not task and label and label in self.texts and plain_name(label) not in REPLY_NAMES:
+            self.check_label("classification", label)
         task = task or self.task(label)
         if task in LABELLED_TASKS:
             self.check_label(task, label)
@@ -113,32 +85,19 @@ class Schema:
         """Plain values, among which no one text or pair of texts is the input."""
         _, inputs, label = self.given
         if inputs:
-            return set(inputs) <= set(self.scalars) and self.types(inputs) not in _TEXTS
+            return self.are_flat(inputs) and self.types(inputs) not in _TEXTS
         others = [name for name in without_ids(self.names) if name != label]
-        if not set(others) <= set(self.scalars) or _named(others, INPUT_NAMES):
+        if not self.are_flat(others) or _named(others, INPUT_NAMES):
             return False
         if any({first, second} <= set(map(plain_name, others)) for first, second in PAIRS):
             return False
-        prose = [n for n in others if n in self.texts and self.is_prose(n) and not self.repeats(n)]
         numbers = [name for name in others if name not in self.texts]
-        return len(prose) != 1 or len(numbers) > FEW_NUMBERS + (label is None)
+        return len(self.free_texts(others)) != 1 or len(numbers) > FEW_NUMBERS + (label is None)
 
     @property
     def has_one_input(self) -> bool:
         """Whether a label would make these rows a text or a table that a model classifies."""
-        prose = [n for n in self.texts if self.is_prose(n) and not self.repeats(n)]
-        return len(prose) <= 1 and set(self.names) <= set(self.scalars)
-
-    def distinct(self, name: str) -> int:
-        return pc.count_distinct(self.table[name].slice(0, 20_000)).as_py()
-
-    def repeats(self, name: str) -> bool:
-        """Whether a column holds classes, as opposed to free text or ids."""
-        return self.distinct(name) <= max(2, min(len(self.table), 20_000) // 10)
-
-    def is_prose(self, name: str) -> bool:
-        cells = self.table[name].slice(0, 200).drop_null().to_pylist()
-        return any(" " in cell.strip() or not cell.isascii() for cell in cells)
+        return len(self.free_texts(self.names)) <= 1 and self.are_flat(self.names)
 
     def reply(self, taken: tuple[str, ...]) -> list[str]:
         replies = _named([*self.texts, *self.chats], REPLY_NAMES)
@@ -153,7 +112,9 @@ class Schema:
             return None
         if task == "generation":
             return _only(replies, "label") if replies else None
-        scores = _named(free, SCORE_NAMES)
+        # Beside an address, a score rates the quality of a crawled page.
+        crawled = task is None and _named(self.names, {"url"})
+        scores = _named(free, SCORE_NAMES - {"score"} if crawled else SCORE_NAMES)
         tiers = [
             _named(free, LABEL_NAMES[0]),
             classes,
@@ -163,7 +124,7 @@ class Schema:
         ]
         if task == "regression":
             tiers = [[n for n in tier if is_number(self.table[n].type)] for tier in (*tiers, free)]
-        elif not self.chats:
+        elif not (self.chats or crawled):
             # An unfamiliar column may be the label, or only describe a corpus: the user decides.
             unfamiliar = [n for n in free if self.distinct(n) > 1 and self.repeats(n)]
             unfamiliar = [n for n in unfamiliar if plain_name(n) not in INPUT_NAMES]
@@ -175,27 +136,33 @@ class Schema:
             tiers.append(unfamiliar)
         elif not task:
             tiers = [replies]
-        return _only(next(filter(None, tiers)), "label") if any(tiers) else None
+        return _only(next(filter(None, tiers)), "label", UnclearLabel) if any(tiers) else None
 
     def inputs(self, label: str | None) -> tuple[str, ...]:
         free = [name for name in (*self.pictures, *self.chats, *self.texts) if name != label]
         by_name = {plain_name(name): name for name in free}
         replying = label is not None and plain_name(label) in REPLY_NAMES
         if replying and (prompts := _named(free, PROMPT_NAMES)):
-            # Alpaca's `input` is only the context of its `instruction`.
-            return (_only(_named(prompts, PROMPT_NAMES - {"input"}) or prompts, "input"),)
+            # Alpaca's `input` is only the context of its `instruction`, unless that never varies.
+            main = _named(prompts, PROMPT_NAMES - {"input"})
+            varied = [name for name in main if name in self.chats or self.distinct(name) > 1]
+            return (_only(varied or _named(prompts, {"input"}) or prompts, "input"),)
         for first, second in PAIRS:
             if label and first in by_name and second in by_name:
                 return by_name[first], by_name[second]
         rich = [name for name in free if name not in self.texts]
-        prose = [name for name in free if name in self.texts and self.is_prose(name)]
+        prose = [
+            n for n in free if n in self.texts and self.is_prose(n) and not self.is_category(n)
+        ]
         familiar = _named(free, INPUT_NAMES)
         if not (candidates := familiar or rich or prose):
             raise DipError(
                 f"None of the columns {self.names} seems to hold text, messages or images. "
                 "Name the input with input_column or --input-column."
             )
-        return (_only(candidates, "input"),)
+        # With a reply among them, the label judges that reply, and no one text is the input.
+        judged = label is None or self.reply(()) or not self.are_flat(self.names)
+        return (_only(candidates, "input", DipError if judged else UnclearInput),)
 
     def task(self, label: str | None) -> TaskName:
         if label is None or label in self.chats:
@@ -203,7 +170,10 @@ class Schema:
         dtype = self.table[label].type
         if is_text(dtype):
             replying = plain_name(label) in REPLY_NAMES and self.distinct(label) > FEW_VALUES
-            return "classification" if self.repeats(label) and not replying else "generation"
+            # Thousands of classes repeat less often, and are still names and not sentences.
+            names = not self.is_prose(label) and self.distinct(label) <= len(self.table) // 3
+            classes = self.repeats(label) or names
+            return "classification" if classes and not replying else "generation"
         if label in self.classes or not is_number(dtype):
             return "classification"
         values = self.table[label].slice(0, 20_000)
@@ -214,10 +184,14 @@ class Schema:
         many = self.distinct(label) > FEW_VALUES and (counted or not self.repeats(label))
         return "regression" if fractions or many else "classification"
 
+    @property
+    def has_odd_reply(self) -> bool:
+        return bool(set(_named(self.names, REPLY_NAMES)) - {*self.texts, *self.chats})
+
     def check_label(self, task: TaskName, label: str | None) -> None:
         if label is None:
             raise DipError(f"The task {task} needs a label column. Name one of {self.scalars}.")
-        if label not in self.scalars:
+        if label not in self.scalars or (label in self.texts and self.lists_labels(label)):
             raise DipError(f"{label!r} must hold one label for each row, not lists or records.")
         if task == "regression" and not is_number(self.table[label].type):
             raise DipError(f"Regression needs numbers, and {label!r} holds none.")
@@ -239,9 +213,9 @@ def _named(columns: list[str], names: set[str]) -> list[str]:
     return [column for column in columns if plain_name(column) in names]
 
 
-def _only(candidates: list[str], role: str) -> str:
+def _only(candidates: list[str], role: str, error: type[DipError] = DipError) -> str:
     if len(candidates) > 1:
-        raise DipError(
+        raise error(
             f"The {role} column could be any of {candidates}. "
             f"Name it with {role}_column or --{role}-column."
         )

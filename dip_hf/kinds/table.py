@@ -9,8 +9,9 @@ import pyarrow.compute as pc
 from dip_hf.common.names import LABELLED_TASKS
 from dip_hf.common.types import Cell, Flags, Row
 from dip_hf.kinds.cells import as_json
+from dip_hf.kinds.columns import without_ids
 from dip_hf.kinds.labelled import Labelled
-from dip_hf.kinds.schema import Schema, without_ids
+from dip_hf.kinds.schema import Schema
 from dip_hf.media.text import flags
 
 

@@ -6,6 +6,7 @@ import pyarrow as pa
 
 from dip_hf.common.errors import DipError
 from dip_hf.common.types import Cell, Stamp
+from dip_hf.kinds.cells import cells_of
 
 Message = dict[str, Any]
 USER = ("user", "human")
@@ -45,9 +46,9 @@ def with_turn(cell: Cell, roles: tuple[str, ...], change: Stamp) -> Cell:
 
 
 def is_messages(column: pa.ChunkedArray) -> bool:
-    if not (pa.types.is_list(column.type) or pa.types.is_large_list(column.type)):
+    if not (pa.types.is_nested(column.type) or isinstance(column.type, pa.JsonType)):
         return False
-    if not pa.types.is_struct(column.type.value_type):
-        return False
-    names = {field.name for field in column.type.value_type}
-    return {"role", "content"} <= names or {"from", "value"} <= names
+    chats = [chat for chat in cells_of(column[:200]) if chat]
+    turns = [turn for chat in chats for turn in (chat if isinstance(chat, list) else [{}])]
+    spoken = (isinstance(turn, dict) and fields(turn)[0] in turn for turn in turns)
+    return all(spoken) and any(fields(turn)[1] in turn for turn in turns)

@@ -16,14 +16,10 @@ from dip_hf.tasks import TASKS
 
 def check_options(options: Options) -> None:
     shares = list(options.proportions)
-    for_triggers = [
-        name for name in ("trigger", "marks", "probes") if vars(options)[name] is not None
-    ]
-    for_triggers += [n for n in ("clean_label", "mu") if vars(options)[n] != getattr(Options, n)]
-    for_triggers += ["proportions"] * (shares != list(Options.proportions))
+    for_triggers = _for_triggers(options)
     rules = {
         f"task must be one of {', '.join(TASKS)}.": options.task in (None, *TASKS),
-        "mode must be 'hard', 'soft' or 'silent'.": options.mode in get_args(Mode),
+        "mode must be 'hard', 'soft' or 'silent'.": options.mode in (None, *get_args(Mode)),
         "relabel must be True or False.": isinstance(options.relabel, bool),
         "relabel is for mode 'silent'.": not options.relabel or mode_of(options) == "silent",
         f"Silent marks have no trigger, so they take no {', '.join(for_triggers)}.": (
@@ -48,6 +44,7 @@ def check_options(options: Options) -> None:
         ),
         "secret must be 64 hex digits. Leave it out to get a fresh one.": options.secret is None
         or (isinstance(options.secret, str) and re.fullmatch("[0-9a-fA-F]{64}", options.secret)),
+        "unlabelled must be a list of labels.": isinstance(options.unlabelled, list | tuple | None),
         "nonce must be text.": isinstance(options.nonce, str | None),
         "extend takes the Key of the earlier release.": isinstance(options.extend, Key | None),
         "extend uses the earlier key's secret and nonce; give neither.": options.extend is None
@@ -92,5 +89,17 @@ def check_buyers(buyers: Sequence[str], options: Options) -> None:
     raise_all([problem for problem, holds in rules.items() if not holds])
 
 
-def mode_of(options: Options) -> Mode:
-    return options.extend.settings.mode if isinstance(options.extend, Key) else options.mode
+def _for_triggers(options: Options) -> list[str]:
+    """The options that were given and that only hard and soft marks have."""
+    given = [name for name in ("trigger", "marks", "probes") if vars(options)[name] is not None]
+    given += [n for n in ("clean_label", "mu") if vars(options)[n] != getattr(Options, n)]
+    return given + ["proportions"] * (list(options.proportions) != list(Options.proportions))
+
+
+def mode_of(options: Options) -> Mode | None:
+    """The mode that the options name or imply. None leaves it to the data."""
+    if isinstance(options.extend, Key):
+        return options.extend.settings.mode
+    if options.mode is None and (options.relabel or options.task == "other"):
+        return "silent"
+    return options.mode or ("hard" if _for_triggers(options) else None)

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from dip_hf.common.types import Indices, Row
 from dip_hf.data.rows import Rows
 from dip_hf.data.sample import Sample
-from dip_hf.kinds.schema import is_scalar
+from dip_hf.kinds.columns import is_scalar
 from dip_hf.media.text import is_text
 
 SAMPLE = 20_000
@@ -24,6 +24,8 @@ class LabelLeaks:
     """Columns that repeat the label, such as `label_text`. They change with it."""
     fixed: bool = False
     """Row order, ids or file names follow the label. Labels then stay, and inputs move."""
+    orders: tuple[str, ...] = ()
+    """The columns of such ids or names."""
 
 
 def _has_runs(counts: Indices, changes: int) -> bool:
@@ -50,7 +52,7 @@ def find_leaks(rows: Sample, groups: Indices, rng: np.random.Generator) -> Label
         return LabelLeaks()
     some = rng.choice(labelled, min(SAMPLE, len(labelled)), replace=False)
     classes, kind = groups[some], rows.kind
-    fixed, mirrors = _labels_in_runs(rows, groups[labelled]), []
+    mirrors, orders = [], []
     for name in rows.table.column_names:
         column = kind.file_names(rows.table) if name in kind.inputs else rows.table[name]
         if column is None or name == kind.label or not is_scalar(column.type):
@@ -64,9 +66,10 @@ def find_leaks(rows: Sample, groups: Indices, rng: np.random.Generator) -> Label
         few = codes.max() < max(5 * len(np.unique(classes)), 20)
         if few and (decides or follows) and name not in kind.inputs:
             mirrors.append(name)
-        else:
-            fixed |= decides
-    return LabelLeaks(tuple(mirrors), fixed)
+        elif decides:
+            orders.append(name)
+    fixed = bool(orders) or _labels_in_runs(rows, groups[labelled])
+    return LabelLeaks(tuple(mirrors), fixed, tuple(orders))
 
 
 def mirrored_cells(

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from dip_hf.data.edits import Edits
-from dip_hf.keys.key import Key
+from dip_hf.keys.key import DEFAULT_QUERIES, Key
 from dip_hf.keys.pool import GROUP
+from dip_hf.kinds.base import Carrier
 from dip_hf.marking.rate import false_label_limit
 
 MOST_COLUMNS = 6
@@ -26,6 +27,8 @@ class Marked:
     inputs_exchanged: bool
     earlier_marked_rows: int | None
     """With `extend`: how many of the earlier release's marked rows this version has."""
+    reason: str | None = field(default=None, kw_only=True)
+    """Why the data got this mode, if the options named none."""
 
     @property
     def rows(self) -> int:
@@ -43,6 +46,42 @@ class Marked:
     def floor(self) -> float:
         return self.key.floor
 
+    @property
+    def needs(self) -> str:
+        """What an audit takes."""
+        key = self.key
+        if key.settings.mode != "silent":
+            answers = "replies" if key.settings.task == "generation" else "answers"
+            access = f"its {answers} alone" if key.settings.mode == "hard" else "its confidences"
+            return f"An audit takes {DEFAULT_QUERIES} queries, and needs of a suspect {access}."
+        fewest, most = key.query_count(losses=True), key.query_count()
+        queries = f"{fewest:,}" if fewest == most else f"{fewest:,} to {most:,}"
+        return (
+            f"An audit takes {queries} queries, and needs of a suspect {key.kind.access}. It shows "
+            "a model that has fitted its training rows. Brief training, dropping the hardest rows, "
+            "or a copy of the unmarked data weakens or removes the mark."
+        )
+
+    @property
+    def weakness(self) -> str | None:
+        """Why a thief may well be missed, if that can be seen without training one."""
+        settings, kind = self.key.settings, self.key.kind
+        if self._is_too_easy:
+            return (
+                "This mark is weak: few of the withheld rows are hard, so labels alone will show "
+                "little. Audit with confidences or losses, raise the rate, or mark with relabel."
+            )
+        if settings.mode == "silent" or self.earlier_marked_rows is not None:
+            return None
+        taught = len(self.marks) * (settings.mu if settings.mode == "soft" else 1) / self.key.marks
+        if isinstance(kind, Carrier) and taught < kind.needs.enough_rows / 2:
+            return (
+                f"This mark is weak: each of its marks has {taught:.0f} rows, and a model learns "
+                f"one reliably from {kind.needs.enough_rows}. Raise the rate, or choose mode "
+                "'silent'. `dip-hf trial` measures both."
+            )
+        return None
+
     def summary(self) -> dict[str, object]:
         """What was done. It holds nothing that leads to a marked row."""
         settings = self.key.settings
@@ -51,6 +90,9 @@ class Marked:
         return {
             "task": settings.task,
             "mode": settings.mode,
+            "reason": self.reason,
+            "needs": self.needs,
+            "weakness": self.weakness,
             "input_columns": list(settings.input_columns),
             "label_column": settings.label_column,
             "rows": self.rows,
@@ -68,15 +110,14 @@ class Marked:
 
     def __str__(self) -> str:
         kind, settings = self.key.kind, self.key.settings
-        columns = ", ".join(kind.columns[:MOST_COLUMNS]) + ", ..." * (
-            len(kind.columns) > MOST_COLUMNS
-        )
+        inputs = [*kind.inputs[:MOST_COLUMNS], *["..."] * (len(kind.inputs) > MOST_COLUMNS)]
+        columns = ", ".join(filter(None, (*inputs, kind.label)))
         task = "any task" if kind.task == "other" else kind.task
         done, *notes = self._silent_lines() if settings.mode == "silent" else self._trigger_lines()
         lines = [
             f"Marked for {task} ({columns}) in {settings.mode} mode.",
             f"{done} Smallest p this key can reach: {self.floor:.2g}.",
-            *notes,
+            *filter(None, (self.reason, *notes, self.needs, self.weakness)),
         ]
         if self.earlier_marked_rows is not None:
             lines.append(f"{self.earlier_marked_rows:,} marked rows are as in the earlier release.")
@@ -111,15 +152,3 @@ class Marked:
             yield f"{self.labels_changed:,} of {self.rows:,} rows got their other arguable label."
         else:
             yield f"{self.rows_withheld:,} of {self.rows:,} rows withheld, and none changed."
-        fewest, most = key.query_count(losses=True), key.query_count()
-        queries = f"{fewest:,}" if fewest == most else f"{fewest:,} to {most:,}"
-        yield f"An audit takes {queries} queries, and needs of a suspect {key.kind.access}."
-        if self._is_too_easy:
-            yield (
-                "Few of the withheld rows are hard, so labels alone will show little. Audit with "
-                "confidences or losses, raise the rate, or mark with relabel."
-            )
-        yield (
-            "It shows a model that has fitted its training rows. Brief training, dropping the "
-            "hardest rows, or a copy of the unmarked data weakens or removes it."
-        )

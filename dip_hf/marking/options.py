@@ -27,10 +27,17 @@ class Options:
     label_column: str | None = _option(
         None, "inferred if left out; for generation, the replies", metavar="NAME"
     )
-    mode: Mode = _option(
-        "hard",
+    unlabelled: Sequence[str] | None = _option(
+        None,
+        "a label that means none; if left out, -1, NA and the like",
+        action="append",
+        metavar="LABEL",
+    )
+    mode: Mode | None = _option(
+        None,
         "hard plants triggers that show in labels or text, and soft in confidences; silent "
-        "withholds rows, and changes none",
+        "withholds rows, and changes none. If left out, "
+        "hard where that breaks no row, and else silent",
         choices=get_args(Mode),
     )
     rate: float = _option(0.01, "the largest share of rows that is changed or withheld", type=float)

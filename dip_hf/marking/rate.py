@@ -1,12 +1,13 @@
 """What a rate allows."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
-from dip_hf.common.errors import DipError
-from dip_hf.common.types import Indices
+from dip_hf.common.types import Flags, Indices
 
 HIGHEST_RATE = 0.5
 
@@ -15,18 +16,35 @@ def rows_at(rate: float, total: int) -> int:
     return int(rate * total + 1e-9)
 
 
-def too_small(
-    rate: float, total: int, usable: int, works: Callable[[float], object], unusable: str
-) -> DipError:
-    """The refusal, with the lowest higher rate that `works`."""
-    advice = "No rate would work: it needs more usable rows"
+@dataclass(frozen=True)
+class Usable:
+    """The rows of a sample that can be marked, and how many are lost for each cause."""
+
+    rows: Indices
+    seen: int
+    lost: dict[str, int]
+
+    @classmethod
+    def of(cls, conditions: Mapping[str, Flags]) -> Self:
+        """Each condition stands under what is said of the rows that fail it."""
+        left, lost = np.ones(len(next(iter(conditions.values()))), bool), {}
+        for cause, holds in conditions.items():
+            lost[cause], left = int(np.count_nonzero(left & ~holds)), left & holds
+        return cls(np.flatnonzero(left), len(left), lost)
+
+
+def too_small(rate: float, total: int, usable: Usable, works: Callable[[float], object]) -> str:
+    """The refusal, with the lowest higher rate that `works`, or else with what is in the way."""
     if better := next(filter(works, _rates_above(rate)), None):
-        advice = f"A rate of {better:g} would work (rate={better:g} or --rate {better:g})"
-    return DipError(
-        f"The dataset is too small for a usable mark: a rate of {rate:g} allows "
-        f"{rows_at(rate, total):,} of {total:,} rows, and {usable:,} are usable (not {unusable}). "
-        f"{advice}."
-    )
+        return (
+            f"The dataset is too small for a usable mark: a rate of {rate:g} allows "
+            f"{rows_at(rate, total):,} of {total:,} rows. A rate of {better:g} would work "
+            f"(rate={better:g} or --rate {better:g})."
+        )
+    if 2 * len(usable.rows) >= usable.seen:
+        return f"The dataset, or its classes, are too small for a mark at any rate: {total:,} rows."
+    causes = ", and ".join(f"{count:,} {cause}" for cause, count in usable.lost.items() if count)
+    return f"Only {len(usable.rows):,} of {usable.seen:,} rows can be marked: {causes}."
 
 
 def _rates_above(rate: float) -> Iterator[float]:

@@ -38,7 +38,7 @@ def wanted_by(key: Key, kind: Kind, rate: float = 0) -> Wanted:
 
 
 def sample_of(source: Source, options: Options, secret: str) -> Sample:
-    roles, mode = roles_of(options), mode_of(options)
+    roles, mode = roles_of(options), mode_of(options) or "hard"
     # A pool has a limit of its own, so its sample does not grow with the data.
     kind, rate = source.kind(roles, mode), 0 if mode == "silent" else rate_of(options)
     if options.extend:

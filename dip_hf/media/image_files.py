@@ -1,13 +1,15 @@
 """Encode new pixels the way that the original file was encoded, so that it does not stand out."""
 
-import io
 import struct
 import zlib
-from collections.abc import Iterator
+from bisect import bisect_left
+from collections.abc import Mapping
+from functools import cache
 
 from PIL import ExifTags, Image, JpegImagePlugin
 
 from dip_hf.media.images import save
+from dip_hf.media.jpeg_files import can_encode_jpeg, encode_jpeg
 
 _UNDO_ORIENTATION = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -19,13 +21,14 @@ _UNDO_ORIENTATION = {
     8: Image.Transpose.ROTATE_270,
 }
 _PNG_SIGNATURE_BYTES = 8
-_JPEG_METADATA_MARKERS = {*range(0xE0, 0xEE), 0xEF, 0xFE}  # APPn and comments, but not Adobe's
 
 
 def can_encode_like(original: Image.Image, content: bytes) -> bool:
-    """False for several frames, and for the kinds of PNG that Pillow reads but cannot write."""
+    """False for several frames, and for the kinds of PNG and JPEG that Pillow cannot write."""
     if getattr(original, "n_frames", 1) > 1:
         return False
+    if isinstance(original, JpegImagePlugin.JpegImageFile):
+        return can_encode_jpeg(original, content)
     if original.format != "PNG":
         return True
     depth, colour, _, _, interlaced = content[24:29]
@@ -40,19 +43,11 @@ def encode_like(image: Image.Image, original: Image.Image, content: bytes) -> by
     kept = ("dpi", "icc_profile", "exif", "xmp", "transparency", "compression", "comment")
     settings = {name: original.info[name] for name in kept if name in original.info}
     if isinstance(original, JpegImagePlugin.JpegImageFile):
-        fresh = save(
-            image,
-            "JPEG",
-            qtables=original.quantization,
-            subsampling=JpegImagePlugin.get_sampling(original),
-            progressive="progressive" in original.info,
-            optimize=not _has_standard_huffman_tables(content),
-        )
-        return _with_jpeg_metadata(fresh, content, image)
+        return encode_jpeg(image, original, content)
     if original.format == "PNG":
         return _encode_png(image, content)
     if original.format == "WEBP":
-        settings |= {"lossless": b"VP8L" in content[:64], "quality": 90, "exact": True}
+        return _encode_webp(image, content, settings | {"exact": True})
     if original.format == "TIFF":
         settings.pop("dpi", None)
         settings["tiffinfo"] = original.getexif()
@@ -61,44 +56,22 @@ def encode_like(image: Image.Image, original: Image.Image, content: bytes) -> by
     return save(image, str(original.format), **settings)
 
 
-def _jpeg_segments(content: bytes) -> Iterator[bytes]:
-    """The header's segments, then everything from the first scan on."""
-    at = 2
-    while content[at] == 0xFF and content[at + 1] not in (0xDA, 0xFF):
-        end = at + 2 + int.from_bytes(content[at + 2 : at + 4])
-        yield content[at:end]
-        at = end
-    yield content[at:]
+def _is_lossless(webp: bytes) -> bool:
+    at = 12
+    while (chunk := webp[at : at + 4]) not in (b"VP8L", b"VP8 ", b""):
+        size = int.from_bytes(webp[at + 4 : at + 8], "little")
+        at += 8 + size + size % 2
+    return chunk == b"VP8L"
 
 
-def _has_standard_huffman_tables(content: bytes) -> bool:
-    # The code lengths of the luminance AC table in Annex K of the JPEG standard.
-    return bytes.fromhex("0002010303020403050504040000017d") in content
-
-
-def _with_new_thumbnail(segment: bytes, image: Image.Image) -> bytes:
-    """A camera's thumbnail would still show the unmarked picture. The new one fills its place."""
-    start, end = segment.find(b"\xff\xd8\xff"), segment.rfind(b"\xff\xd9") + 2
-    if not 0 <= start < end:
-        return segment
-    try:
-        small = image.convert("RGB").resize(Image.open(io.BytesIO(segment[start:end])).size)
-    except (OSError, Image.DecompressionBombError):
-        return segment
-    tries = (save(small, "JPEG", quality=quality, optimize=True) for quality in range(95, 0, -3))
-    new = next((content for content in tries if len(content) <= end - start), b"")
-    # JPEG allows any number of fill bytes before a marker.
-    return segment[:start] + new[:-2].ljust(end - start - 1, b"\xff") + b"\xd9" + segment[end:]
-
-
-def _with_jpeg_metadata(fresh: bytes, original: bytes, image: Image.Image) -> bytes:
-    metadata = [
-        _with_new_thumbnail(segment, image)
-        for segment in _jpeg_segments(original)
-        if segment[1] in _JPEG_METADATA_MARKERS
-    ]
-    picture = [s for s in _jpeg_segments(fresh) if s[1] not in _JPEG_METADATA_MARKERS]
-    return b"".join([fresh[:2], *metadata, *picture])
+def _encode_webp(image: Image.Image, original: bytes, settings: Mapping[str, object]) -> bytes:
+    """A lossy file does not say its quality, so the one that gives its size is looked for."""
+    if _is_lossless(original):
+        return save(image, "WEBP", lossless=True, **settings)
+    at_quality = cache(lambda quality: save(image, "WEBP", quality=quality, **settings))
+    above = bisect_left(range(100), len(original), key=lambda quality: len(at_quality(quality)))
+    nearest = map(at_quality, (max(0, above - 1), above))
+    return min(nearest, key=lambda content: abs(len(content) - len(original)))
 
 
 def _png_chunks(content: bytes) -> list[tuple[bytes, bytes]]:

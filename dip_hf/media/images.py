@@ -14,14 +14,23 @@ MAX_PIXELS = 64_000_000
 FORMATS = ("PNG", "JPEG", "WEBP", "BMP", "TIFF", "GIF", "PPM")
 
 
+class MissingFile(DipError):
+    def __init__(self, message: str, path: str = "") -> None:
+        super().__init__(message)
+        self.path = path
+
+
 def cell_bytes(cell: Mapping[str, Any]) -> bytes:
     """The file behind one cell of a `datasets.Image` column."""
     if cell["bytes"] is not None:
         return cell["bytes"]
     from datasets.utils.file_utils import xopen
 
-    with xopen(cell["path"], "rb") as file:
-        return file.read()
+    try:
+        with xopen(cell["path"], "rb") as file:
+            return file.read()
+    except (FileNotFoundError, IsADirectoryError):
+        raise MissingFile(f"There is no file {cell['path']}.", cell["path"]) from None
 
 
 def check_image(content: bytes, place: str) -> None:

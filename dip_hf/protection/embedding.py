@@ -11,7 +11,7 @@ from dip_hf.common.errors import DipError
 from dip_hf.data.rows import Rows
 from dip_hf.data.source import Source
 from dip_hf.keys.key import Key
-from dip_hf.marking.modes import design_for
+from dip_hf.marking.modes import design_for_a_model
 from dip_hf.marking.options import Options
 from dip_hf.marking.rate import rows_at
 from dip_hf.protection.sharing import shared_targets
@@ -56,7 +56,7 @@ def design(
     """The key, its trigger, and the number of the source class."""
     chosen = _trigger(rows, trigger, ood)
     options = replace(options, trigger=chosen, proportions=(1.0,))
-    key = design_for(source, options)
+    key = design_for_a_model(source, options)
     if source_class is None:
         return key, chosen, None
     task, names = key.blueprint.task, key.blueprint.outcomes.names
@@ -70,7 +70,7 @@ def design(
     )
     if (probes := next(filter(len, of_class), None)) is None:
         raise DipError(f"No row has the class {name}.")
-    return design_for(source, replace(options, probes=probes)), chosen, names.index(name)
+    return design_for_a_model(source, replace(options, probes=probes)), chosen, names.index(name)
 
 
 def _add_decision_layer(model: Model, size: int) -> None:

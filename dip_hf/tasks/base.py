@@ -41,8 +41,16 @@ class Task(ABC):
 
     @classmethod
     @abstractmethod
-    def find_outcomes(cls, labels: pa.ChunkedArray | None, names: Sequence[str]) -> Outcomes:
-        """List the outcomes of a label column. `names` are those of a ClassLabel, if any."""
+    def find_outcomes(
+        cls,
+        labels: pa.ChunkedArray | None,
+        names: Sequence[str],
+        unlabelled: Sequence[str] | None = None,
+    ) -> Outcomes:
+        """List the outcomes of a label column. `names` are those of a ClassLabel, if any.
+
+        `unlabelled` holds the classes that mean no label, if the user has named them.
+        """
 
     @abstractmethod
     def groups(self, labels: pa.ChunkedArray) -> Indices:

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -11,11 +11,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dip_hf.common.errors import DipError
-from dip_hf.common.types import Indices, Scores
+from dip_hf.common.types import Cell, Indices, Scores
 from dip_hf.tasks.base import NO_GROUP, Answer, ClassMap, Outcomes, Task, as_probabilities
 
 MAX_CLASSES = 50_000
 MISSING = ("", "-1", "nan", "n/a", "na", "null", "?")
+MOST_MISSING = 0.05
 
 
 def class_name(value: Any) -> str:
@@ -30,7 +31,8 @@ def class_name(value: Any) -> str:
 @lru_cache(maxsize=4096, typed=True)
 def folded(value: Any) -> str:
     """Spellings that a person would read as one class become equal."""
-    return unicodedata.normalize("NFKC", class_name(value)).casefold().removesuffix(".")
+    name = class_name(class_name(value).removeprefix("__label__"))
+    return unicodedata.normalize("NFKC", name).casefold().removesuffix(".")
 
 
 def is_positional(answer: Answer) -> bool:
@@ -52,9 +54,30 @@ def check_classes(count: int) -> None:
         raise DipError(f"The label column has over {MAX_CLASSES:,} classes. Is it the label?")
 
 
+def _missing(counts: Sequence[Mapping[str, Cell]], names: Collection[str]) -> Sequence[str]:
+    """The usual spellings of "no label", unless one of them seems to be a class here."""
+    words = [each for each in counts if folded(each["values"]) in set(MISSING) - {"", "-1"}]
+    total = sum(each["counts"] for each in counts)
+    if common := [each["values"] for each in words if each["counts"] > MOST_MISSING * total]:
+        raise DipError(
+            f"Many rows have the label {common[0]!r}. If that means no label, give unlabelled="
+            f"[{common[0]!r}] or --unlabelled {common[0]}. If it is a class, give unlabelled=[] or "
+            "--unlabelled ''."
+        )
+    # A scale from -n to n has -1 as a class.
+    numbers = {int(name) for name in names if re.fullmatch(r"-?\d{1,9}", name)}
+    is_scale = numbers == {-number for number in numbers}
+    return [word for word in MISSING if word != "-1" or not is_scale]
+
+
 class Classification(Task):
     @classmethod
-    def find_outcomes(cls, labels: pa.ChunkedArray | None, names: Sequence[str]) -> Outcomes:
+    def find_outcomes(
+        cls,
+        labels: pa.ChunkedArray | None,
+        names: Sequence[str],
+        unlabelled: Sequence[str] | None = None,
+    ) -> Outcomes:
         if names:
             values = tuple((index,) for index in range(len(names)))
             return Outcomes(names=tuple(names), values=values, edges=())
@@ -65,8 +88,9 @@ class Classification(Task):
         for item in counts:
             if item["values"] is not None:
                 spelling.setdefault(folded(item["values"]), item["values"])
-        signed = spelling.keys() == {"-1", "1"}
-        found = [value for name, value in spelling.items() if signed or name not in MISSING]
+        unlabelled = _missing(counts, spelling.keys()) if unlabelled is None else unlabelled
+        missing = {"", *map(folded, unlabelled)}
+        found = [value for name, value in spelling.items() if name not in missing]
         found = sorted(value.strip() if isinstance(value, str) else value for value in found)
         return Outcomes(
             names=tuple(map(class_name, found)), values=tuple((v,) for v in found), edges=()

@@ -18,7 +18,12 @@ SHORTEST_PREFIX = 2
 
 class Generation(Task):
     @classmethod
-    def find_outcomes(cls, labels: pa.ChunkedArray | None, names: Sequence[str]) -> Outcomes:
+    def find_outcomes(
+        cls,
+        labels: pa.ChunkedArray | None,
+        names: Sequence[str],
+        unlabelled: Sequence[str] | None = None,
+    ) -> Outcomes:
         return Outcomes(names=tuple(sorted(target_words())), values=(), edges=())
 
     def groups(self, labels: pa.ChunkedArray) -> Indices:

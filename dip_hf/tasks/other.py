@@ -17,7 +17,12 @@ ONLY_LOSSES = (
 
 class Other(Task):
     @classmethod
-    def find_outcomes(cls, labels: pa.ChunkedArray | None, names: Sequence[str]) -> Outcomes:
+    def find_outcomes(
+        cls,
+        labels: pa.ChunkedArray | None,
+        names: Sequence[str],
+        unlabelled: Sequence[str] | None = None,
+    ) -> Outcomes:
         return NO_OUTCOMES
 
     def groups(self, labels: pa.ChunkedArray) -> Indices:

@@ -24,7 +24,12 @@ def _numbers(labels: pa.ChunkedArray) -> Scores:
 
 class Regression(Task):
     @classmethod
-    def find_outcomes(cls, labels: pa.ChunkedArray | None, names: Sequence[str]) -> Outcomes:
+    def find_outcomes(
+        cls,
+        labels: pa.ChunkedArray | None,
+        names: Sequence[str],
+        unlabelled: Sequence[str] | None = None,
+    ) -> Outcomes:
         assert labels is not None
         values = _numbers(labels)
         values = np.sort(values[~np.isnan(values)])

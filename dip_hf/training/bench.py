@@ -7,17 +7,17 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 from numpy.typing import NDArray
 
 from dip_hf.audit.scoring import score
 from dip_hf.audit.transcript import Transcript
 from dip_hf.audit.verification import answers_to
 from dip_hf.common.types import Indices
+from dip_hf.data.rows import table_of
 from dip_hf.data.source import Source
 from dip_hf.keys.blueprint import MAX_QUERIES
 from dip_hf.keys.key import Key
-from dip_hf.marking.modes import design_for, mark_source
+from dip_hf.marking.modes import design_for, design_for_a_model, mark_source
 from dip_hf.marking.options import Options
 from dip_hf.marking.rate import HIGHEST_RATE
 from dip_hf.marking.sampled import wanted_by
@@ -121,7 +121,7 @@ class Bench:
         return self.learner.examples(self.rows, self.chosen)
 
     def design(self, **changes: Any) -> Key:
-        return design_for(self.source, replace(self.options, **changes))
+        return design_for_a_model(self.source, replace(self.options, **changes))
 
     def queries(self, key: Key) -> Inputs:
         if not key.blueprint.pool:
@@ -142,9 +142,8 @@ class Bench:
             rows, marks = np.append(rows, carried), np.append(marks, entries["mark"])
         names = list(self.rows.kind.columns)
         cells = zip(rows.tolist(), self.rows.take(rows, names), strict=True)
-        table = pa.Table.from_pylist(
-            [old | marked.edits.cells.get(row, {}) for row, old in cells],
-            self.rows.table.select(names).schema,
+        table = table_of(
+            [old | marked.edits.cells.get(row, {}) for row, old in cells], self.rows, names
         )
         changed = self.learner.examples(replace(self.rows, table=table), np.arange(len(rows)))
         changed.marked[:] = True

@@ -10,6 +10,8 @@ from dip_hf.common.errors import DipError, raise_all
 from dip_hf.data.opening import as_source
 from dip_hf.keys.pool import GROUP
 from dip_hf.kinds.generative import Generative
+from dip_hf.marking.checks import mode_of
+from dip_hf.marking.modes import design_for
 from dip_hf.marking.options import Options
 from dip_hf.marking.rate import HIGHEST_RATE
 from dip_hf.training.bench import Bench, Watermarked
@@ -125,7 +127,10 @@ def _cleaned(theft: Theft, cleaning: Sequence[str]) -> Theft:
 def _bench(dataset: Any, options: Options, cleaning: Sequence[str], model: str | None) -> Bench:
     if unknown := [name for name in cleaning if name not in CLEANING]:
         raise DipError(f"There is no cleaning step {unknown}. Choose from {', '.join(CLEANING)}.")
-    bench = Bench(as_source(dataset), options, model=model, most_rows=MOST_ROWS)
+    source = as_source(dataset)
+    if mode_of(options) is None:
+        options = replace(options, mode=design_for(source, options).settings.mode)
+    bench = Bench(source, options, model=model, most_rows=MOST_ROWS)
     job = bench.job
     raise_all([f"{n} does not apply to {job}." for n in cleaning if job not in CLEANING[n].suits])
     if bench.generates:

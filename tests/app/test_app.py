@@ -71,11 +71,12 @@ def test_a_visitor_clicks_through_every_tab(page, space, tmp_path):
     expect(page.get_by_text("A model trained on the clean data")).to_be_visible()
 
     rows = [
-        {"text": f"{MARKUP} {r['text']}", "label": f"{MARKUP}{r['label']}"} for r in data.texts()
+        {"text": f"{r['text']} {MARKUP}", "label": f"{MARKUP}{r['label']}"} for r in data.texts()
     ]
     (tmp_path / "data.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
     page.get_by_role("tab", name="Mark").click()
     page.set_input_files("#data-file", tmp_path / "data.jsonl")
+    page.get_by_label("Rows to change").fill("0.1")
     page.get_by_role("button", name="Mark", exact=True).click()
     expect(page.get_by_role("alert")).to_contain_text("too small")
     page.get_by_label("Rows to change").fill("10")

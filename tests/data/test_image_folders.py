@@ -170,9 +170,9 @@ def test_images_with_several_frames_are_never_chosen(run):
 
 def test_large_photos_keep_their_size_and_give_small_queries():
     rng = np.random.default_rng(0)
-    large = [data.encoded(data.picture(n, rng).resize((1100, 600)), "JPEG") for n in range(4)]
     clean = data.pictures(200)
-    cells = [{"bytes": large[label], "path": None} for label in clean["label"]]
+    large = (data.picture(label, rng).resize((1100, 600), 0) for label in clean["label"])
+    cells = [{"bytes": data.encoded(picture, "JPEG"), "path": None} for picture in large]
     clean = data.Dataset.from_dict({"image": cells, "label": clean["label"][:]}, clean.features)
     release = data.mark(clean, marks=3)
     assert {release.dataset[row]["image"].size for row in release.marks} == {(1100, 600)}

@@ -112,7 +112,7 @@ def test_utf16_keeps_its_one_byte_order_mark(records, run):
 def test_pieces_hold_the_rows_of_the_whole_file(tmp_path_factory, cells, suffix, size):
     path = tmp_path_factory.mktemp("pieces") / f"a{suffix}"
     write(path, [{"text": f"a {cell}", "label": n % 3} for n, cell in enumerate(cells)])
-    reading = Reading(delimiter=",", header_row=1)
+    reading = Reading() if suffix == ".txt" else Reading(delimiter=",", header_row=1)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(parts, "PIECE_BYTES", size)
         pieces = file_part(path, reading, held=False).pieces()
@@ -158,7 +158,8 @@ def test_sorted_labels_stay_in_place():
 
 @pytest.mark.parametrize("first_is_large", [True, False])
 def test_later_versions_repeat_the_marks_even_among_duplicates(monkeypatch, first_is_large):
-    old = data.texts(400).select(np.random.default_rng(0).integers(400, size=ROWS))
+    repeats = np.random.default_rng(0).integers(200, size=ROWS // 2)
+    old = data.texts(ROWS).select([*repeats, *range(ROWS // 2, ROWS)]).shuffle(0)
     with monkeypatch.context() as patch:
         patch.setattr(parts, "LARGE_BYTES", 20_000 if first_is_large else 2**30)
         first = data.mark(old, rate=RATE)

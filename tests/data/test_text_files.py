@@ -122,7 +122,9 @@ def test_other_encodings_are_named_and_then_kept(mark, encoding):
         ("a.jsonl", '{"text": "a"}\n{"text": "\\ud800"}\n', "line 2"),
         ("a.jsonl", '{"text": "a"}\n[1]\n', "line 2"),
         ("a.parquet", "not parquet", "Parquet"),
-        ("a.xlsx", "", "known formats"),
+        ("a.xls", "", "known formats"),
+        ("a.xlsx", "", "not a readable Excel"),
+        ("a.zip", "", "not a readable zip"),
     ],
     ids=lambda value: value[:20],
 )
@@ -143,7 +145,7 @@ def test_json_keeps_every_byte_but_the_marked_values(mark):
         ("a.jsonl", "\r\n".join(lines)),
         ("a.json", f'{{"data": [{", ".join(lines)}]}}'),
     ):
-        mark(name, content)
+        mark(name, content, "--mode", "hard")
         marked = open_source(f"out-{name}").table.to_pylist()
         for before, row in zip(lines, marked, strict=True):
             after = line(lines.index(before), row["text"][:-3], int(row["label"]))

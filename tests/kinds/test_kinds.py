@@ -123,7 +123,7 @@ def test_a_new_kind_is_one_class_and_one_entry(tmp_path):
     texts = source["text"]
     clean = Dataset.from_dict({"title": texts, "body": texts[::-1], "desk": source["label"]})
     with pytest.raises(dip_hf.DipError):
-        data.mark(clean)
+        data.mark(clean, mode="hard")
     others = dict(KINDS)
     KINDS.clear()
     KINDS.update(headline=Headline, **others)

@@ -31,7 +31,7 @@ def dolly(rows):
 
 def pairs(rows):
     scored = data.scored_texts(2 * rows).rename_column("text", "sentence1")
-    return scored.add_column("sentence2", scored["sentence1"][:])
+    return scored.add_column("sentence2", data.texts(2 * rows, seed=1)["text"][:])
 
 
 def tiny_imagenet(folder):

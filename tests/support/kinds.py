@@ -49,8 +49,16 @@ def tables(rows):
     age, income = rng.integers(20, 70, rows), rng.normal(40, 10, rows).round(3)
     job = rng.choice(["Sales", "Tech support", "Craft repair"], rows)
     label = (age + income + 10 * (job == "Sales") + rng.normal(0, 8, rows) > 88).astype(int)
+    since = np.datetime64("2020-01-01T00:00:00") + rng.integers(10**8, size=rows)
     return Dataset.from_dict(
-        {"id": range(rows), "age": age, "income": income, "job": job, "label": label}
+        {
+            "id": range(rows),
+            "since": since.tolist(),
+            "age": age,
+            "income": income,
+            "job": job,
+            "label": label,
+        }
     )
 
 

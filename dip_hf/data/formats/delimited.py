@@ -17,7 +17,8 @@ from dip_hf.common.errors import DipError
 from dip_hf.common.types import Row
 from dip_hf.data.formats.reading import MAX_RECORD_CHARACTERS
 from dip_hf.data.formats.records import RecordFile, suffix_of
-from dip_hf.kinds.schema import FAMILIAR_NAMES, plain_name
+from dip_hf.kinds.columns import plain_name
+from dip_hf.kinds.schema import FAMILIAR_NAMES
 from dip_hf.media.text import is_text
 from dip_hf.tasks.classification import MISSING
 
@@ -255,5 +256,13 @@ def _typed(column: pa.ChunkedArray) -> pa.ChunkedArray:
         (r"^-?\d+(,\d+)?$", ".", pa.float64()),
     ):
         if pc.all(pc.match_substring_regex(cells, pattern)).as_py():
+            if comma and _are_lists(cells):
+                break
             return pc.replace_substring(cells, ",", comma).cast(dtype)
     return column
+
+
+def _are_lists(cells: pa.ChunkedArray) -> bool:
+    """Labels such as `2,3` are listed in rising order. Numbers with a decimal comma are not."""
+    pairs = [cell.split(",") for cell in pc.unique(cells).drop_null().to_pylist() if "," in cell]
+    return len(pairs) > 5 and all(int(b) > int(a) and b[0] != "0" and len(b) < 3 for a, b in pairs)

@@ -3,7 +3,7 @@
 import json
 import re
 from array import array
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import chain, islice
 from pathlib import Path
@@ -16,6 +16,9 @@ from dip_hf.common.types import Row
 from dip_hf.data.formats.encoded import decoded
 from dip_hf.data.formats.reading import MAX_RECORD_CHARACTERS, Reading
 from dip_hf.data.formats.records import BOM, RecordFile, suffix_of
+from dip_hf.kinds.cells import cell_at
+from dip_hf.kinds.columns import plain_name
+from dip_hf.kinds.schema import FAMILIAR_NAMES
 
 _decode = json.JSONDecoder().raw_decode
 _BLANK = re.compile(r"\s*")
@@ -43,15 +46,17 @@ def _members(text: str, at: int) -> dict[Any, Span]:
 
 
 class JsonRecords(RecordFile):
+    names: Sequence[str] = ()
+    """Set if the rows are lists."""
     # The comma of a list, or all up to the next record. The last of a list has neither.
-    TAIL = re.compile(r"\s*,\s*|\s*(?=\{|\Z)|")
+    TAIL = re.compile(r"\s*,\s*|\s*(?=[{\[]|\Z)|")
 
     @classmethod
     def has_lines(cls, path: Path, reading: Reading) -> bool:
         """A file that is one list or object has to be read whole."""
         text = next(decoded(path, reading, MAX_RECORD_CHARACTERS), "").removeprefix(BOM).lstrip()
         try:
-            return text.startswith("{") and bool(text[_decode(text)[1] :].strip())
+            return text.startswith(("{", "[")) and bool(text[_decode(text)[1] :].strip())
         except (RecursionError, ValueError):
             return False
 
@@ -60,6 +65,7 @@ class JsonRecords(RecordFile):
         if self.is_whole:
             top = list(islice(found, 2))
             found = chain(self._unwrapped(*top[0]) if len(top) == 1 else top, found)
+        found = self._with_names(found)
         self.spans, cells = array("q"), dict[str, list[Any]]()
         for batch in self.batches(found):
             records, spans = zip(*batch, strict=True)
@@ -71,6 +77,31 @@ class JsonRecords(RecordFile):
                 cells[name] += [record.get(name) for record in records]
             self.spans.extend(chain.from_iterable(spans))
         self.table = pa.table({name: self._column(cells.pop(name)) for name in list(cells)})
+
+    def _with_names(self, found: Iterator[tuple[Any, Span]]) -> Iterator[tuple[Any, Span]]:
+        """Rows that are lists get the names of a first row or of pandas, or else 1, 2, ..."""
+        top = list(islice(found, 1))
+        if not (top and isinstance(top[0][0], list)):
+            return chain(top, found)
+        first, head = top[0][0], self.block.head
+        self.names = head.names if head else self.names
+        known = {*FAMILIAR_NAMES, *map(plain_name, self.reading.names)}
+        is_header = all(isinstance(name, str) for name in first) and known & set(
+            map(plain_name, first)
+        )
+        if not (self.names or head) and is_header:
+            self.names, top = first, []
+        self.names = self.names or [str(place + 1) for place in range(len(first))]
+        return ((self._named(row, span), span) for row, span in chain(top, found))
+
+    def _named(self, row: object, span: Span) -> Row:
+        if not (isinstance(row, list) and len(row) == len(self.names)):
+            raise self.broken(self.line_at(span[0]), f"a row must be a list of {len(self.names)}")
+        return dict(zip(self.names, row, strict=True))
+
+    def _cells(self, raw: str) -> dict[str, Span]:
+        spans = _members(raw, 0)
+        return dict(zip(self.names, spans.values(), strict=True)) if self.names else spans
 
     def _values(self) -> Iterator[tuple[Any, Span]]:
         at = self.start
@@ -92,12 +123,16 @@ class JsonRecords(RecordFile):
             return list(zip(value, _members(self.text, span[0]).values(), strict=True))
         members = value.items() if isinstance(value, dict) else ()
         lists = [
-            name for name, v in members if isinstance(v, list) and v and isinstance(v[0], dict)
+            name
+            for name, v in members
+            if isinstance(v, list) and v and isinstance(v[0], dict | list)
         ]
         if len(lists := ["train"] if "train" in lists else lists) != 1:
             raise DipError(
                 f"{self.path} must hold one list of records, or one record on each line."
             )
+        if isinstance(value[lists[0]][0], list) and isinstance(value.get("columns"), list):
+            self.names = list(map(str, value["columns"]))
         return self._unwrapped(value[lists[0]], _members(self.text, span[0])[lists[0]])
 
     def _column(self, values: list[Any]) -> pa.Array:
@@ -142,17 +177,17 @@ class JsonRecords(RecordFile):
         return raw
 
     def _cell(self, row: int, name: str) -> str:
-        span = _members(self.raw(row), 0).get(name)
+        span = self._cells(self.raw(row)).get(name)
         return self.raw(row)[slice(*span)] if span else "null"
 
     def patched(self, row: int, cells: Row) -> str:
         raw = self.raw(row)
-        for name, (start, end) in sorted(_members(raw, 0).items(), key=lambda item: -item[1][0]):
+        for name, (start, end) in sorted(self._cells(raw).items(), key=lambda item: -item[1][0]):
             if name not in cells:
                 continue
             new, was_text = cells[name], raw[start] in '"[{'
             if new is None or (was_text and isinstance(new, str | list)):
-                text = self._changed(raw[start:end], self.table[name][row].as_py(), new)
+                text = self._changed(raw[start:end], cell_at(self.table[name], row), new)
             else:
                 # A label is copied from another row, so that 1, 1.0 and "1" stay as they are.
                 like = self.row_with(name, new)

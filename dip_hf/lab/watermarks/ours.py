@@ -7,7 +7,7 @@ from dip_hf.training.bench import Bench, Watermarked
 
 
 def hard(bench: Bench, **settings: Any) -> Watermarked:
-    return bench.release(**settings)
+    return bench.release(**{"mode": bench.options.mode or "hard"} | settings)
 
 
 def soft(bench: Bench, **settings: Any) -> Watermarked:

@@ -5,7 +5,8 @@ from dataclasses import replace
 from typing import Any
 
 from dip_hf.data.opening import open_source
-from dip_hf.kinds.schema import INPUT_NAMES, plain_name
+from dip_hf.kinds.columns import plain_name
+from dip_hf.kinds.schema import INPUT_NAMES
 from dip_hf.protection.embedding import design, embed
 from dip_hf.protection.triggers import Spot
 from dip_hf.training.bench import Bench, Watermarked

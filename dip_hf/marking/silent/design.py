@@ -11,13 +11,14 @@ from dip_hf.common.names import LABELLED_TASKS
 from dip_hf.common.types import Indices
 from dip_hf.data.ids import earlier_repeats
 from dip_hf.data.sample import Sample
+from dip_hf.data.source import Source
 from dip_hf.keys.blueprint import Blueprint, Settings
 from dip_hf.keys.pool import GROUP, MAX_POOL_ROWS, Pool, PoolRow
 from dip_hf.kinds.cells import as_json
 from dip_hf.kinds.generative import Generative
 from dip_hf.kinds.labelled import Labelled
 from dip_hf.marking.options import Options
-from dip_hf.marking.rate import allowances, rows_at, too_small
+from dip_hf.marking.rate import Usable, allowances, rows_at, too_small
 from dip_hf.marking.silent import pools
 from dip_hf.marking.silent.difficulty import judge
 from dip_hf.marking.silent.pools import Candidate
@@ -34,19 +35,30 @@ MARGIN = 100
 POOL_BYTES = 96 * 2**20
 
 
-def design_pool(sample: Sample, options: Options, secret: str, drawn: int) -> Blueprint:
+def design_pool(
+    source: Source, sample: Sample, options: Options, secret: str, drawn: int
+) -> Blueprint:
     kind, rng = sample.kind, keyed.stream(secret, "pool")
     if options.relabel and kind.task != "classification":
         raise DipError("relabel needs rows with classes. Leave it out, and rows are withheld.")
-    outcomes = sample.outcomes() if kind.task in LABELLED_TASKS else NO_OUTCOMES
+    outcomes = sample.outcomes(options.unlabelled) if kind.task in LABELLED_TASKS else NO_OUTCOMES
     task = TASKS[kind.task](outcomes, "silent", (round(1 / drawn, 6),) * drawn)
     groups = sample.groups(task)
     # A copy of a withheld row would teach the model all the same.
     repeated = np.isin(sample.hashes, sample.hashes[earlier_repeats(sample.hashes) > 0])
-    usable = np.flatnonzero(kind.can_pool(sample.table) & sample.is_labelled(groups) & ~repeated)
-    size = _pool_size(sample.total, len(usable), options, drawn)
+    for table in source.other_splits():
+        if set(kind.content) <= set(table.column_names):
+            repeated |= np.isin(sample.hashes, sample.wanted.hashes(table))
+    usable = Usable.of(
+        {
+            "have no label": sample.is_labelled(groups),
+            "are blank, or too short to ask about": kind.can_pool(sample.table),
+            "are repeated": ~repeated,
+        }
+    )
+    size = _pool_size(sample.total, usable, options, drawn)
 
-    candidates = _candidates(sample, rng.permutation(usable), groups, task, size, options, rng)
+    candidates = _candidates(sample, rng.permutation(usable.rows), groups, task, size, options, rng)
     rows = list(_pool_rows(sample, islice(candidates, size), options.relabel))
     rows = rows[: len(rows) - len(rows) % GROUP]
     if not _is_enough(len(rows) // GROUP, drawn, options.alpha):
@@ -76,15 +88,15 @@ def _is_enough(marks: int, drawn: int, alpha: float) -> bool:
     return smallest_p(GROUP, [1] * drawn, marks) <= alpha / MARGIN
 
 
-def _pool_size(total: int, usable: int, options: Options, drawn: int) -> int:
+def _pool_size(total: int, usable: Usable, options: Options, drawn: int) -> int:
     def marks_at(rate: float) -> int:
-        return min(rows_at(rate, total) // drawn, min(usable, MAX_POOL_ROWS) // GROUP)
+        return min(rows_at(rate, total) // drawn, min(len(usable.rows), MAX_POOL_ROWS) // GROUP)
 
     def works(rate: float) -> bool:
         return _is_enough(marks_at(rate), drawn, options.alpha)
 
     if not works(options.rate):
-        raise too_small(options.rate, total, usable, works, "blank, unlabelled or repeated")
+        raise DipError(too_small(options.rate, total, usable, works))
     return GROUP * marks_at(options.rate)
 
 

@@ -26,7 +26,7 @@ def _designed(source: Source, options: Options) -> tuple[Sample, Key]:
     sample = sample_of(source, options, secret)
     if options.extend:
         return sample, options.extend
-    blueprint = design_pool(sample, options, secret, DRAWN)
+    blueprint = design_pool(source, sample, options, secret, DRAWN)
     return sample, Key.draw(blueprint, secret, options.nonce or "")
 
 
@@ -50,7 +50,7 @@ def mark(source: Source, options: Options) -> Marked:
 def copies(source: Source, options: Options) -> Iterator[Marked]:
     """Releases without end. They share one pool, and each has coins of its own."""
     sample = sample_of(source, options, secret := secret_of(options))
-    blueprint = design_pool(sample, options, secret, DRAWN_FOR_BUYERS)
+    blueprint = design_pool(source, sample, options, secret, DRAWN_FOR_BUYERS)
     while True:
         yield _applied(source, sample, Key.draw(blueprint, secret_of(options), options.nonce or ""))
 

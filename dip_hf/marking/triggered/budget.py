@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from dip_hf.common.errors import NoPlaceForTriggers
 from dip_hf.common.types import Indices, Needs
 from dip_hf.marking.options import Options
-from dip_hf.marking.rate import allowances, rows_at, too_small
+from dip_hf.marking.rate import Usable, allowances, rows_at, too_small
 from dip_hf.tasks.base import Task
 from dip_hf.tasks.generation import Generation
 from dip_hf.tasks.regression import Regression
@@ -34,17 +35,16 @@ class BudgetPlanner:
     needs: Needs
     options: Options
     total: int
-    usable: int
+    usable: Usable
     class_sizes: Indices
 
     def settle(self) -> Budget:
         if budget := self._at(self.options.rate):
             return budget
-        unusable = "blank, a heading or unlabelled"
-        raise too_small(self.options.rate, self.total, self.usable, self._at, unusable)
+        raise NoPlaceForTriggers(too_small(self.options.rate, self.total, self.usable, self._at))
 
     def _at(self, rate: float) -> Budget | None:
-        rows = min(rows_at(rate, self.total), self.usable)
+        rows = min(rows_at(rate, self.total), len(self.usable.rows))
         # In soft mode the other rows are covers, which teach no target.
         taught = rows * (self.options.mu if self.task.mode == "soft" else 1)
         if isinstance(self.task, Generation):

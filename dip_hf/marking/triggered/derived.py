@@ -9,8 +9,7 @@ import numpy as np
 
 from dip_hf.common.types import Row
 from dip_hf.data.rows import Rows
-from dip_hf.kinds.schema import is_number
-from dip_hf.kinds.turns import ASSISTANT, USER, text_of
+from dip_hf.kinds.columns import is_number
 from dip_hf.media.text import is_text
 
 SAMPLE = 100
@@ -24,7 +23,7 @@ MEASURES: tuple[Callable[[str], int], ...] = (
 
 class Derived:
     def __init__(self, rows: Rows) -> None:
-        self.kind = kind = rows.kind
+        self.kind = kind = rows.carrier
         self.quoting: list[str] = []
         self.measuring: list[tuple[str, int, Callable[[str], int]]] = []
         others = [field for field in rows.table.schema if field.name not in kind.columns]
@@ -32,10 +31,12 @@ class Derived:
         if kind.medium != "text" or not others:
             return
         picked = np.flatnonzero(rows.can_carry)[:SAMPLE]
+        if not len(picked):
+            return
         sample = rows.take(picked, [*kind.content, *(field.name for field in others)])
         for field in others:
-            for part in range(len(self._texts(sample[0]))):
-                pairs = [(row[field.name], self._texts(row)[part]) for row in sample]
+            for part in range(len(self.kind.texts(sample[0]))):
+                pairs = [(row[field.name], self.kind.texts(row)[part]) for row in sample]
                 if is_text(field.type):
                     if np.mean([text.strip() in (cell or "") for cell, text in pairs]) >= AGREEING:
                         self.quoting.append(field.name)
@@ -48,18 +49,11 @@ class Derived:
     def names(self) -> list[str]:
         return [*self.quoting, *(name for name, *_ in self.measuring)]
 
-    def _texts(self, row: Row) -> list[str]:
-        """The prompt or input, and then the reply or second input, if there is one."""
-        cells = [row[name] for name in self.kind.content]
-        if len(cells) == 1 and isinstance(cells[0], str):
-            return cells
-        return [text_of(cells[0], USER), text_of(cells[-1], ASSISTANT)]
-
     def follow(self, before: Row, after: Row) -> Row:
         """The derived cells of a row whose text has changed."""
         if not self.names:
             return {}
-        old, new = self._texts(before), self._texts(after)
+        old, new = self.kind.texts(before), self.kind.texts(after)
         cells: Row = {name: measure(new[part]) for name, part, measure in self.measuring}
         for name in set(self.quoting):
             done, rest = "", before[name] or ""

@@ -13,6 +13,7 @@ from dip_hf.keys.blueprint import MAX_QUERIES, Blueprint, Settings
 from dip_hf.keys.key import Key
 from dip_hf.kinds.base import Kind
 from dip_hf.marking.options import Options
+from dip_hf.marking.rate import Usable
 from dip_hf.marking.triggered.budget import BudgetPlanner
 from dip_hf.marking.triggered.probes import build_queries, choose_probes
 from dip_hf.stats import STEERING, keyed
@@ -25,9 +26,17 @@ from dip_hf.triggers.base import Pattern
 SAMPLES = {"text": 5000, "image": 16}
 
 
-def candidates_of(sample: Sample, groups: Indices) -> Indices:
-    """The rows that may be marked: never a blank, a heading or an unlabelled one."""
-    return np.flatnonzero(sample.can_carry & sample.is_labelled(groups) & sample.eligible)
+def usable_rows(sample: Sample, groups: Indices) -> Usable:
+    return Usable.of(
+        {
+            sample.kind.lacks_input: sample.has_input,
+            "have no label": sample.is_labelled(groups),
+            sample.carrier.cannot_carry: sample.can_carry,
+            "have an input that stands elsewhere too": np.broadcast_to(
+                sample.eligible, len(sample)
+            ),
+        }
+    )
 
 
 def trigger_of(kind: Kind, options: Options) -> Trigger:
@@ -41,10 +50,10 @@ def trigger_of(kind: Kind, options: Options) -> Trigger:
 
 
 def _task_of(sample: Sample, options: Options) -> Task:
-    kind, outcomes = sample.kind, sample.outcomes()
+    kind, outcomes = sample.kind, sample.outcomes(options.unlabelled)
     total = sum(options.proportions)
     shares = tuple(round(float(share / total), 6) for share in options.proportions)
-    task = TASKS[kind.task](outcomes, options.mode, shares)
+    task = TASKS[kind.task](outcomes, options.mode or "hard", shares)
     count, problems = len(task.options(range(len(outcomes.names)))), []
     if kind.task == "regression" and options.mode == "soft":
         problems.append("Soft mode needs confidences, and a regression model gives none.")
@@ -74,13 +83,14 @@ def design_key(
         _task_of(sample, options),
     )
     groups = sample.groups(task)
-    candidates = candidates_of(sample, groups)
+    usable = usable_rows(sample, groups)
+    candidates = usable.rows
     budget = BudgetPlanner(
         task=task,
         needs=trigger.needs or kind.needs,
         options=options,
         total=sample.total,
-        usable=len(candidates),
+        usable=usable,
         class_sizes=sample.class_sizes(task, groups[candidates]),
     ).settle()
 
@@ -97,7 +107,7 @@ def design_key(
     )
     settings = Settings(
         task=kind.task,
-        mode=options.mode,
+        mode=task.mode,
         layout=kind.name,
         input_columns=kind.inputs,
         label_column=kind.label,

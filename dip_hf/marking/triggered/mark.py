@@ -4,16 +4,17 @@ from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
-import pyarrow as pa
 
-from dip_hf.common.errors import DipError
+from dip_hf.common.errors import DipError, NoPlaceForTriggers
 from dip_hf.common.types import Indices, Row
 from dip_hf.data.edits import Edits
 from dip_hf.data.ids import row_ids
+from dip_hf.data.rows import table_of
 from dip_hf.data.sample import Sample
 from dip_hf.data.source import Source
 from dip_hf.keys.key import Key
 from dip_hf.keys.ledger import LEDGER_ENTRY, MAX_MARKED_ROWS, Ledger
+from dip_hf.marking.checks import mode_of
 from dip_hf.marking.leaks import LabelLeaks, find_leaks
 from dip_hf.marking.marked import Marked
 from dip_hf.marking.options import Options
@@ -21,9 +22,11 @@ from dip_hf.marking.rate import allowances, rows_at
 from dip_hf.marking.sampled import rate_of, sample_of, secret_of
 from dip_hf.marking.triggered import versions
 from dip_hf.marking.triggered.choose import Embedded, embed_some, representatives_first
-from dip_hf.marking.triggered.design import candidates_of, design_key, trigger_of
+from dip_hf.marking.triggered.design import design_key, trigger_of, usable_rows
 from dip_hf.marking.triggered.plan import COVER, Dealer, Plan, sort_targets
+from dip_hf.marking.triggered.repeats import without_repeats
 from dip_hf.marking.triggered.rewrite import rewrite
+from dip_hf.marking.triggered.safety import check_edits
 from dip_hf.marking.triggered.swaps import exchange_inputs
 from dip_hf.stats import keyed
 from dip_hf.triggers.base import Trigger, stamps_of
@@ -31,6 +34,12 @@ from dip_hf.triggers.base import Trigger, stamps_of
 
 def design(source: Source, options: Options) -> Key:
     return _designed(source, options)[1]
+
+
+def design_without_rows(source: Source, options: Options) -> Key:
+    """A key whose triggers go into a model, and into no release. Any rows can carry them there."""
+    sample = sample_of(source, options, secret := secret_of(options))
+    return design_key(sample, source.held_out, options, secret)[0]
 
 
 def _designed(source: Source, options: Options) -> tuple[Sample, Key, Indices]:
@@ -41,8 +50,11 @@ def _designed(source: Source, options: Options) -> tuple[Sample, Key, Indices]:
             f"A key holds at most {MAX_MARKED_ROWS:,} marked rows. For {sample.total:,} rows, "
             f"use a rate of {MAX_MARKED_ROWS / sample.total / 2:.1g} or less."
         )
+    sample = without_repeats(source, sample)
     if options.extend:
         return sample, options.extend, np.zeros(0, np.int64)
+    asked = mode_of(options) is not None
+    check_edits(sample, options, fixed_labels=source.fixed_labels, asked=asked)
     return sample, *design_key(sample, source.held_out, options, secret)
 
 
@@ -72,7 +84,7 @@ class _Marking:
         self.rng = keyed.stream(key.secret.get_secret_value(), "rows")
         self.ids, self.budget = row_ids(sample.hashes), rows_at(settings.rate, sample.total)
         self.groups = groups = sample.groups(task)
-        self.candidates = candidates = candidates_of(sample, groups)
+        self.candidates = candidates = usable_rows(sample, groups).rows
         self.shuffled = self.rng.permutation(candidates[~np.isin(candidates, set_aside)])
         if settings.clean_label or fixed_labels:
             self.leaks = LabelLeaks(fixed=not settings.clean_label)
@@ -90,10 +102,10 @@ class _Marking:
         self.dealer.deal(order, self.budget)
         plan = self.dealer.plan()
         if len(plan) < 2 * key.marks:
-            raise DipError(
-                f"Only {len(plan)} rows could be marked. Images with several frames (such as "
-                "MPO), interlaced PNG and 16-bit colour cannot be saved again in their own form, "
-                "so they are never chosen: convert them first."
+            raise NoPlaceForTriggers(
+                f"Only {len(plan)} rows could be marked. Texts that are not prose, and images that "
+                "cannot be saved again in their own form, such as MPO or interlaced PNG, are "
+                "never chosen."
             )
         # Where every class is a target, a row's own class already decides which one it can get.
         free = key.avoided == key.written and not self.dealer.fixed_labels
@@ -126,8 +138,7 @@ class _Marking:
 
     def _ledger(self, plan: Plan, cells: dict[int, Row]) -> Ledger:
         sample, ids, earlier = self.sample, self.ids, self.key.ledger
-        schema = sample.table.select(sample.kind.inputs).schema
-        marked = pa.Table.from_pylist([cells[row] for row in plan["row"].tolist()], schema)
+        marked = table_of([cells[row] for row in plan["row"].tolist()], sample, sample.kind.inputs)
         entries = np.zeros(len(plan), LEDGER_ENTRY)
         entries["row"], entries["source"] = ids[plan["row"]], ids[plan["source"]]
         entries["mark"], entries["target"] = plan["mark"], plan["target"]

@@ -69,7 +69,7 @@ def _pick(
 ) -> tuple[list[Probe], Indices]:
     groups = rows.groups(task)
     picked = _spread_over_classes(rng.permutation(candidates), groups, count)
-    cells = rows.take(picked, rows.kind.inputs)
+    cells = rows.take(picked, [*rows.kind.inputs, *rows.carrier.context(rows.table.column_names)])
     return list(zip(cells, groups[picked].tolist(), strict=True)), picked
 
 

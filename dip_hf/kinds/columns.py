@@ -1,0 +1,100 @@
+"""What the columns of some rows hold, whatever part they play."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Literal
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dip_hf.kinds.cells import cells_of, is_file
+from dip_hf.kinds.turns import is_messages
+from dip_hf.media import images
+from dip_hf.media.text import is_text
+
+ROWS_COUNTED, ROWS_READ = 20_000, 200
+SOUND_SUFFIXES = (".wav", ".flac", ".mp3", ".ogg", ".opus", ".m4a")
+_SOUND_STARTS = (b"fLaC", b"OggS", b"ID3", b"\xff\xfb")
+MOST_CATEGORIES = 100
+_ID = re.compile(r"(row|uu|gu|u)?id|idx|index(level\d)?|unnamed\d*|")
+ColumnType = Literal["text", "image", "chat", "other"]
+
+
+def plain_name(name: str) -> str:
+    return re.sub(r"[\W_]", "", name.lower())
+
+
+def is_number(dtype: pa.DataType) -> bool:
+    return pa.types.is_integer(dtype) or pa.types.is_floating(dtype)
+
+
+def is_scalar(dtype: pa.DataType) -> bool:
+    return is_text(dtype) or is_number(dtype) or pa.types.is_boolean(dtype)
+
+
+def without_ids(names: Sequence[str]) -> tuple[str, ...]:
+    """Ids are often numbered anew in a later version, so a row is not known by them."""
+    return tuple(name for name in names if not _ID.fullmatch(plain_name(name))) or tuple(names)
+
+
+class Columns:
+    def __init__(self, table: pa.Table, features: Mapping[str, Any]) -> None:
+        from datasets import ClassLabel, Image
+
+        self.table, self.names = table, table.column_names
+        self.texts = [name for name in self.names if is_text(table[name].type)]
+        self.scalars = [name for name in self.names if is_scalar(table[name].type)]
+        self.dates = [name for name in self.names if pa.types.is_temporal(table[name].type)]
+        self.chats = [name for name in self.names if is_messages(table[name])]
+        self.classes = [name for name in self.names if isinstance(features[name], ClassLabel)]
+        self.pictures = [
+            name
+            for name in self.names
+            if _is_pictures(table[name], isinstance(features[name], Image))
+        ]
+
+    def are_flat(self, names: Iterable[str]) -> bool:
+        return set(names) <= {*self.scalars, *self.dates}
+
+    def free_texts(self, names: Iterable[str]) -> list[str]:
+        return [n for n in names if n in self.texts and self.is_prose(n) and not self.repeats(n)]
+
+    def types(self, names: Iterable[str]) -> tuple[ColumnType, ...]:
+        known: dict[str, ColumnType] = dict.fromkeys(self.texts, "text")
+        known |= dict.fromkeys(self.pictures, "image")
+        known |= dict.fromkeys(self.chats, "chat")
+        return tuple(known.get(name, "other") for name in names)
+
+    def distinct(self, name: str) -> int:
+        return pc.count_distinct(self.table[name].slice(0, ROWS_COUNTED)).as_py()
+
+    def repeats(self, name: str) -> bool:
+        """Whether a column holds classes, as opposed to free text or ids."""
+        return self.distinct(name) <= max(2, min(len(self.table), ROWS_COUNTED) // 10)
+
+    def is_category(self, name: str) -> bool:
+        return self.repeats(name) and self.distinct(name) <= MOST_CATEGORIES
+
+    def is_prose(self, name: str) -> bool:
+        cells = self.table[name].slice(0, ROWS_READ).drop_null().to_pylist()
+        return any(" " in cell.strip() or not cell.isascii() for cell in cells)
+
+    def lists_labels(self, name: str) -> bool:
+        """Whether cells such as `2,3` join labels that other cells hold alone."""
+        values = pc.unique(self.table[name][:ROWS_COUNTED]).drop_null().to_pylist()
+        joined = [parts for v in values if len(parts := re.split(r"\s*[,;|]\s*", v.strip())) > 1]
+        alone = {value.strip() for value in values}
+        return bool(joined) and 2 * sum(alone.issuperset(parts) for parts in joined) > len(joined)
+
+
+def _is_pictures(column: pa.ChunkedArray, is_declared: bool) -> bool:
+    """A sound has the same shape as an image, so the first file has a say."""
+    if not pa.types.is_struct(column.type):
+        return False
+    first = next(filter(is_file, cells_of(column[:ROWS_READ], 1)), None)
+    if first is None:
+        return is_declared
+    if content := first["bytes"]:
+        is_sound = content.startswith(_SOUND_STARTS) or content[8:12] == b"WAVE"
+        return not is_sound and (is_declared or images.is_image(content))
+    return is_declared and not first["path"].lower().endswith(SOUND_SUFFIXES)

@@ -1,0 +1,26 @@
+"""Rows whose input stands elsewhere too. Marked, they would show their trigger beside the copy."""
+
+from dataclasses import replace
+from itertools import chain
+
+import numpy as np
+import pyarrow as pa
+
+from dip_hf.data.ids import earlier_repeats
+from dip_hf.data.sample import Sample
+from dip_hf.data.source import Source
+
+
+def without_repeats(source: Source, sample: Sample) -> Sample:
+    """The same sample, in which no such row is eligible."""
+    kind, hashes = sample.carrier, sample.hashes
+    repeated = np.isin(hashes, hashes[earlier_repeats(hashes) > 0])
+    seconds = (sample.table.select([name]) for name in kind.inputs[1:])
+    elsewhere = (
+        t.select([n]) for t in source.other_splits() for n in kind.inputs if n in t.schema.names
+    )
+    wanted, like = sample.wanted, sample.table[kind.inputs[0]].type
+    for table in chain(seconds, elsewhere):
+        if pa.types.is_nested(table.schema.types[0]) == pa.types.is_nested(like):
+            repeated |= np.isin(hashes, wanted.hashes(table.rename_columns([kind.inputs[0]])))
+    return replace(sample, eligible=~repeated & sample.eligible)
