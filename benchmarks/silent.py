@@ -203,8 +203,7 @@ class Benchmark:
             keys = {name: copy.key for name, copy in copies.items()}
             for how, count in (
                 ("one copy", 1),
-                *(("merged", n) for n in (2, 3, 5)),
-                ("intersected", 5),
+                *((how, n) for how in ("merged", "intersected") for n in (2, 3, 5)),
             ):
                 lacking = [set(copies[name].edits.withheld.tolist()) for name in names[:count]]
                 gone = (set.union if how == "intersected" else set.intersection)(*lacking)

@@ -107,7 +107,7 @@ class Evidence:
     def replay(self, suspect: Any, record: str | os.PathLike[str] | None = None) -> Report:
         """The verdict from the same queries, asked again."""
         saved, pool = self.transcript, self.key.blueprint.pool
-        asked_all = pool and len(saved.answers) >= len(pool.rows)
+        asked_all = pool and len(saved.answers) >= pool.loss_count
         return verify(
             self.key,
             suspect,

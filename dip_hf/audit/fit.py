@@ -27,7 +27,9 @@ Fits = dict[str, Scores]
 
 def read_pool(key: Key, pool: Pool, answers: Sequence[Answer], transcript: Transcript) -> Answered:
     rows, task = np.arange(len(answers)), key.blueprint.task
-    if transcript.losses:
+    if transcript.losses and pool.reorders:
+        rows, fits = rows % len(pool.rows), _order_fits(answers, len(pool.rows))
+    elif transcript.losses:
         fits = {"loss": -np.array(list(map(_loss, answers)))}
     elif key.settings.task == "generation":
         queries = list(islice(pool.queries(key.kind, task), len(answers)))
@@ -48,9 +50,20 @@ def answered_of(fits: Fits, rows: Indices) -> Answered:
     return Answered(scores[known], rows[known] // GROUP, rows[known] % GROUP, tuple(fits))
 
 
+def _order_fits(answers: Sequence[Answer], count: int) -> Fits:
+    """How much lower the loss is in an item's own order than in its other. Both answers get it."""
+    losses = {"loss": [a.get("loss") if isinstance(a, dict) else _loss(a) for a in answers]}
+    losses["answer"] = [a.get("last") if isinstance(a, dict) else None for a in answers]
+    fits = {}
+    for name, found in losses.items():
+        own, other = np.array([*found, *[None] * (2 * count - len(found))], float).reshape(2, -1)
+        fits[name] = np.tile(other - own, 2)[: len(answers)]
+    return fits
+
+
 def _loss(answer: Answer) -> float:
     """A local model also gives the loss that it expected, which shows how hard the row is."""
-    if isinstance(answer, dict) and answer.keys() == {"loss", "entropy"}:
+    if isinstance(answer, dict) and answer.keys() >= {"loss", "entropy"}:
         return answer["loss"] - ENTROPY_WEIGHT * answer["entropy"]
     if isinstance(answer, list | dict):
         raise DipError("A loss must be one number for each row.")

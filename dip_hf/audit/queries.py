@@ -20,7 +20,8 @@ def records(
     name, pool, count = "input", key.blueprint.pool, count or key.usual_queries
     inputs: Sequence[object]
     if pool and (losses or key.settings.task == "other"):
-        name, inputs = "row", [row.cells for row in pool.rows[:count]]
+        others = (row.cells | row.other_cells for row in pool.rows if row.other_cells)
+        name, inputs = "row", [*(row.cells for row in pool.rows), *others][:count]
     elif template is not None:
         inputs = filled(template, key.requests(count, losses=losses))
     elif pool or losses:

@@ -12,7 +12,7 @@ from dip_hf.common.names import LABELLED_TASKS
 from dip_hf.common.types import Flags, Indices, Item, Row
 from dip_hf.data.features import plain_types
 from dip_hf.kinds.base import Carrier, Kind
-from dip_hf.kinds.cells import array_of, cells_of
+from dip_hf.kinds.cells import array_of, rows_in
 from dip_hf.tasks.base import NO_GROUP, Task
 from dip_hf.tasks.requests import Input
 
@@ -69,13 +69,12 @@ def take_rows(table: pa.Table, indices: Iterable[int]) -> list[Row]:
     """`Table.take` would first join all chunks into one copy."""
     wanted = np.fromiter(indices, np.int64)
     order = np.argsort(wanted)
-    ascending, found, start = wanted[order], [], 0
+    ascending, start = wanted[order], 0
+    found: list[Row] = []
     for batch in table.to_batches():
         first, last = np.searchsorted(ascending, [start, start + len(batch)])
         if last > first:
-            some = batch.take(ascending[first:last] - start)
-            cells = zip(*map(cells_of, some.columns), strict=True)
-            found += [dict(zip(table.column_names, row, strict=True)) for row in cells]
+            found += rows_in(batch.take(ascending[first:last] - start))
         start += len(batch)
     return [found[place] for place in np.argsort(order)]
 

@@ -132,7 +132,7 @@ class Key(Record):
     def query_count(self, *, losses: bool = False) -> int:
         """How many queries the key holds."""
         if pool := self.blueprint.pool:
-            return len(pool.rows) if losses else pool.query_count
+            return pool.loss_count if losses else pool.query_count
         return len(self.blueprint.queries)
 
     @property

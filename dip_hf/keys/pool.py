@@ -1,7 +1,7 @@
 """The rows of a silent key, and the queries that follow from them."""
 
 from collections.abc import Iterator
-from itertools import zip_longest
+from itertools import chain, zip_longest
 from typing import Annotated, NamedTuple, Self
 
 import numpy as np
@@ -9,18 +9,16 @@ from pydantic import Field, JsonValue, model_validator
 
 from dip_hf.common.errors import DipError
 from dip_hf.common.types import Hashes, Indices, Record, Row
-from dip_hf.kinds.base import Kind
+from dip_hf.kinds.base import LONGEST_PASSAGE, Kind
 from dip_hf.kinds.cells import from_json
 from dip_hf.kinds.generative import Generative
 from dip_hf.tasks.base import NO_GROUP, Task
-from dip_hf.tasks.requests import Generate, Request, ScoreRow, ScoreText
+from dip_hf.tasks.requests import Generate, Request, ScoreRow
 
 GROUP = 8
 """The rows of one mark."""
 MAX_POOL_ROWS = 4000
 MAX_POOL_QUERIES = 25_000
-# Trainers cut long rows, so only the start of a text is sure to be learnt.
-LONGEST_PASSAGE = 800
 REPLY_TOKENS, WORD_TOKENS = 64, 2
 
 
@@ -32,12 +30,15 @@ class PoolRow(Record):
     label: int = NO_GROUP
     other_label: int = NO_GROUP
     """With `relabel`, the class that the row gets if it is drawn."""
+    other_cells: dict[str, JsonValue] = Field(default_factory=dict)
+    """With `relabel`, the cells that an item with choices gets if it is drawn."""
     cuts: tuple[int, ...] = ()
     """The places in its text at which a language model is asked for the next word."""
 
-    def row(self) -> Row:
+    def row(self, *, other: bool = False) -> Row:
+        cells = self.cells | self.other_cells if other else self.cells
         try:
-            return {name: from_json(cell) for name, cell in self.cells.items()}
+            return {name: from_json(cell) for name, cell in cells.items()}
         except (ValueError, TypeError, ArithmeticError, AttributeError):
             raise DipError("The key holds a damaged row.") from None
 
@@ -57,7 +58,8 @@ class Pool(Record):
 
     @model_validator(mode="after")
     def _is_even(self) -> Self:
-        if len(self.rows) % GROUP or len({len(row.expected) for row in self.rows}) > 1:
+        shapes = {(len(row.expected), bool(row.other_cells)) for row in self.rows}
+        if len(self.rows) % GROUP or len(shapes) > 1:
             raise ValueError("its rows do not form even groups")
         if self.query_count > MAX_POOL_QUERIES:
             raise ValueError("it has too many queries")
@@ -68,8 +70,16 @@ class Pool(Record):
         return np.array([row.hash for row in self.rows], np.uint64)
 
     @property
+    def reorders(self) -> bool:
+        return bool(self.rows[0].other_cells)
+
+    @property
+    def loss_count(self) -> int:
+        return len(self.rows) * (1 + self.reorders)
+
+    @property
     def query_count(self) -> int:
-        return len(self.rows) + sum(len(row.cuts) for row in self.rows)
+        return self.loss_count + sum(len(row.cuts) for row in self.rows)
 
     def find(self, hashes: Hashes) -> tuple[Indices, Indices]:
         """Which of these hashes are those of pool rows, and the place of each in the pool."""
@@ -94,9 +104,6 @@ class Pool(Record):
                     yield PoolQuery(number, asked, text[cut:LONGEST_PASSAGE])
 
     def loss_requests(self, kind: Kind) -> Iterator[ScoreRow]:
-        for row in map(PoolRow.row, self.rows):
-            if isinstance(kind, Generative):
-                prompt, text = kind.passage(row)
-                yield ScoreText(row, prompt, text[:LONGEST_PASSAGE], kind.form)
-            else:
-                yield ScoreRow(row)
+        """Each row, and then each row in its other order if it has one."""
+        others = (each.row(other=True) for each in self.rows if each.other_cells)
+        return map(kind.loss_request, chain(map(PoolRow.row, self.rows), others))

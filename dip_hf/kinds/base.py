@@ -15,8 +15,10 @@ from dip_hf.kinds.schema import Schema
 from dip_hf.media.prose import is_structured, shared_start
 from dip_hf.media.text import as_utf8, has_text, is_heading
 from dip_hf.tasks.base import Task
-from dip_hf.tasks.requests import Input, Request
+from dip_hf.tasks.requests import Input, Request, ScoreRow
 
+# Trainers cut long rows, so only the start of a text is sure to be learnt.
+LONGEST_PASSAGE = 800
 Content = str | tuple[str, str] | tuple[dict[str, str], ...]
 """An input as a key holds it: a text, a file in base 64, a pair of texts, or messages."""
 
@@ -87,6 +89,10 @@ class Kind(ABC):
 
     @abstractmethod
     def request(self, query: Input, task: Task) -> Request: ...
+
+    def loss_request(self, row: Row) -> ScoreRow:
+        """Only a user's own function can answer the plain one."""
+        return ScoreRow(row)
 
     def stored(self, query: Input) -> Content:
         return query

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import JsonValue
 
-from dip_hf.common.types import Cell
+from dip_hf.common.types import Cell, Row
 from dip_hf.media import images
 from dip_hf.media.text import as_utf8, is_text
 
@@ -35,6 +35,12 @@ def cells_of(column: pa.ChunkedArray, batch: int = 256) -> Iterator[Cell]:
     for start in range(0, len(column), batch):
         cells = column.slice(start, batch).to_pylist()
         yield from (_at_json(json.loads, c, column.type) for c in cells) if has_json else cells
+
+
+def rows_in(table: pa.Table) -> Iterator[Row]:
+    """Every row, as `cells_of` gives its cells."""
+    for cells in zip(*map(cells_of, table.columns), strict=True):
+        yield dict(zip(table.column_names, cells, strict=True))
 
 
 def cell_at(column: pa.ChunkedArray, row: int) -> Cell:
@@ -83,18 +89,20 @@ def plain_cells(column: pa.ChunkedArray) -> Iterable[bytes]:
         return (b" ".join(text.split()) for text in as_utf8(pc.utf8_lower(column)))
     if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
         return as_utf8(column)
-    return map(_plain, cells_of(column))
+    return map(plain, cells_of(column))
 
 
-def _plain(cell: Cell) -> bytes:
+def plain(cell: Cell) -> bytes:
+    if isinstance(cell, bytes):
+        return cell
     if is_file(cell):
         return images.cell_bytes(cell)
     if isinstance(cell, dict):
         # Arrow gives each record the fields of all the others, as None.
         filled = sorted(name for name, part in cell.items() if part is not None)
-        return b"\1".join(name.encode() + _plain(cell[name]) for name in filled)
+        return b"\1".join(name.encode() + plain(cell[name]) for name in filled)
     if isinstance(cell, list):
-        return b"\2".join(map(_plain, cell))
+        return b"\2".join(map(plain, cell))
     if isinstance(cell, float) and cell.is_integer():
         cell = int(cell)
     return b"" if cell is None else b" ".join(str(cell).lower().encode(errors="replace").split())

@@ -7,6 +7,7 @@ from typing import Any, Literal
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dip_hf.common.types import Cell
 from dip_hf.kinds.cells import cells_of, is_file
 from dip_hf.kinds.turns import is_messages
 from dip_hf.media import images
@@ -52,6 +53,20 @@ class Columns:
             for name in self.names
             if _is_pictures(table[name], isinstance(features[name], Image))
         ]
+
+    def named(self, among: Iterable[str], *names: str) -> str | None:
+        """The column with the first of these names that any has."""
+        found = {plain_name(column): column for column in among}
+        return next((found[name] for name in names if name in found), None)
+
+    def first(self, name: str | None) -> list[Cell]:
+        """The first cells of a column that are not empty."""
+        return [cell for cell in cells_of(self.table[name][:ROWS_READ]) if cell] if name else []
+
+    def lists_of(self, name: str | None, *types: type) -> bool:
+        cells = self.first(name)
+        lists = (isinstance(c, list) and all(isinstance(x, types) for x in c) for c in cells)
+        return bool(cells) and all(lists)
 
     def are_flat(self, names: Iterable[str]) -> bool:
         return set(names) <= {*self.scalars, *self.dates}

@@ -7,10 +7,19 @@ import pyarrow as pa
 
 from dip_hf.common.types import Indices, Row
 from dip_hf.common.words import words_in
-from dip_hf.kinds.base import Carrier
+from dip_hf.kinds.base import LONGEST_PASSAGE, Carrier
 from dip_hf.kinds.turns import ASSISTANT, text_of
 from dip_hf.tasks.base import NO_GROUP, Task
-from dip_hf.tasks.requests import Form, Generate, Input, NextToken, Request, followed_by
+from dip_hf.tasks.requests import (
+    Form,
+    Generate,
+    Input,
+    NextToken,
+    Request,
+    ScoreRow,
+    ScoreText,
+    followed_by,
+)
 
 
 class Generative(Carrier):
@@ -39,6 +48,10 @@ class Generative(Carrier):
     def continued(self, prompt: Input, start: str) -> Input:
         """The prompt of a passage with the start of its text, for a model to go on from."""
         return followed_by(prompt, start)
+
+    def loss_request(self, row: Row) -> ScoreRow:
+        prompt, text = self.passage(row)
+        return ScoreText(row, prompt, text[:LONGEST_PASSAGE], self.form)
 
     def as_turn(self, text: str, role: str = "user") -> Input:
         """A text in the form of this kind's prompts and replies."""

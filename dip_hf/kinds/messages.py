@@ -10,10 +10,10 @@ import pyarrow as pa
 
 from dip_hf.common.types import Flags, Indices, Row, Stamp
 from dip_hf.kinds.base import Content
-from dip_hf.kinds.cells import cells_of
+from dip_hf.kinds.cells import cells_of, rows_in
 from dip_hf.kinds.completion import Completion, with_short_prompts
 from dip_hf.kinds.schema import Schema
-from dip_hf.kinds.turns import ASSISTANT, USER, Message, fields, text_of
+from dip_hf.kinds.turns import ASSISTANT, USER, Message, fields, plain_turn, text_of
 from dip_hf.media.text import opening
 from dip_hf.tasks.requests import Input, as_text
 
@@ -52,7 +52,7 @@ class Messages(Completion):
         return []
 
     def probe(self, row: Row, place: str, faint: bool = False) -> tuple[str, Input]:
-        before = takewhile(lambda t: t["role"] != "user", map(_plain_turn, row[self.inputs[0]]))
+        before = takewhile(lambda t: t["role"] != "user", map(plain_turn, row[self.inputs[0]]))
         return opening(self.item(row, place), 16), [turn for turn in before if turn["content"]]
 
     def query(self, probe: tuple[str, Input], stamp: Stamp) -> list[Message]:
@@ -69,14 +69,13 @@ class Messages(Completion):
             yield b"" if chat is None else json.dumps(exchange).encode()
 
     def can_pool(self, table: pa.Table) -> Flags:
-        rows = zip(*(cells_of(table[name]) for name in self.columns), strict=True)
-        passages = (self.passage(dict(zip(self.columns, row, strict=True))) for row in rows)
+        passages = map(self.passage, rows_in(table.select(self.columns)))
         sizes = np.fromiter((len(as_text(p)) if text else -1 for p, text in passages), np.int64)
         return with_short_prompts(sizes >= 0, sizes)
 
     def passage(self, row: Row) -> tuple[Input, str]:
         """The first reply in words to a user, and all that was said before it."""
-        turns = (_plain_turn(turn) for name in self.columns for turn in row[name] or ())
+        turns = (plain_turn(turn) for name in self.columns for turn in row[name] or ())
         said: list[Message] = []
         for turn in (turn for turn in turns if turn["content"].strip()):
             if turn["role"] == "assistant" and any(each["role"] == "user" for each in said):
@@ -97,14 +96,3 @@ class Messages(Completion):
 
 def _before_reply(chat: list[Message] | None) -> Iterator[Message]:
     return takewhile(lambda turn: turn.get(fields(turn)[0]) not in ASSISTANT, chat or ())
-
-
-def _plain_turn(turn: Message) -> Message:
-    """With OpenAI's names, and only its text."""
-    role, content = (turn.get(name) for name in fields(turn))
-    if isinstance(content, list):
-        content = "\n".join(
-            str(part.get("text") or "") for part in content if isinstance(part, dict)
-        )
-    role = "user" if role in USER else "assistant" if role in ASSISTANT else str(role)
-    return {"role": role, "content": content if isinstance(content, str) else ""}

@@ -1,6 +1,6 @@
 """Rows of any layout. They can be withheld, and a model's loss on them can be compared."""
 
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 import pyarrow as pa
@@ -19,6 +19,7 @@ from dip_hf.tasks.requests import Input, Request
 
 class AnyRow(Kind):
     name = "record"
+    title: ClassVar[str] = "rows of any task"
     medium = "record"
     access = "its loss on each row, through dip_hf.Losses or a file"
 

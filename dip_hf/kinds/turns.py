@@ -52,3 +52,14 @@ def is_messages(column: pa.ChunkedArray) -> bool:
     turns = [turn for chat in chats for turn in (chat if isinstance(chat, list) else [{}])]
     spoken = (isinstance(turn, dict) and fields(turn)[0] in turn for turn in turns)
     return all(spoken) and any(fields(turn)[1] in turn for turn in turns)
+
+
+def plain_turn(turn: Message) -> Message:
+    """With OpenAI's names, and only its text."""
+    role, content = (turn.get(name) for name in fields(turn))
+    if isinstance(content, list):
+        content = "\n".join(
+            str(part.get("text") or "") for part in content if isinstance(part, dict)
+        )
+    role = "user" if role in USER else "assistant" if role in ASSISTANT else str(role)
+    return {"role": role, "content": content if isinstance(content, str) else ""}

@@ -20,7 +20,7 @@ def check_options(options: Options) -> None:
     rules = {
         f"task must be one of {', '.join(TASKS)}.": options.task in (None, *TASKS),
         "mode must be 'hard', 'soft' or 'silent'.": options.mode in (None, *get_args(Mode)),
-        "relabel must be True or False.": isinstance(options.relabel, bool),
+        "relabel must be True or False.": isinstance(options.relabel, bool | None),
         "relabel is for mode 'silent'.": not options.relabel or mode_of(options) == "silent",
         f"Silent marks have no trigger, so they take no {', '.join(for_triggers)}.": (
             not for_triggers or mode_of(options) != "silent"

@@ -7,6 +7,7 @@ from dip_hf.data.edits import Edits
 from dip_hf.keys.key import DEFAULT_QUERIES, Key
 from dip_hf.keys.pool import GROUP
 from dip_hf.kinds.base import Carrier
+from dip_hf.kinds.record import AnyRow
 from dip_hf.marking.rate import false_label_limit
 
 MOST_COLUMNS = 6
@@ -112,7 +113,7 @@ class Marked:
         kind, settings = self.key.kind, self.key.settings
         inputs = [*kind.inputs[:MOST_COLUMNS], *["..."] * (len(kind.inputs) > MOST_COLUMNS)]
         columns = ", ".join(filter(None, (*inputs, kind.label)))
-        task = "any task" if kind.task == "other" else kind.task
+        task = kind.title if isinstance(kind, AnyRow) else kind.task
         done, *notes = self._silent_lines() if settings.mode == "silent" else self._trigger_lines()
         lines = [
             f"Marked for {task} ({columns}) in {settings.mode} mode.",
@@ -148,7 +149,9 @@ class Marked:
 
     def _silent_lines(self) -> Iterator[str]:
         key = self.key
-        if key.settings.relabel:
+        if key.blueprint.pool and key.blueprint.pool.reorders:
+            yield f"{self.rows_changed:,} of {self.rows:,} items got their choices reordered."
+        elif key.settings.relabel:
             yield f"{self.labels_changed:,} of {self.rows:,} rows got their other arguable label."
         else:
             yield f"{self.rows_withheld:,} of {self.rows:,} rows withheld, and none changed."

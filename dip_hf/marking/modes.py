@@ -26,14 +26,14 @@ def _in_a_fitting_mode(
     check_options(options)
     mode = mode_of(options)
     if mode == "silent":
-        return work(silent, replace(options, mode=mode)), None
+        return work(silent, options), None
     try:
         return work(triggered, options), None if mode else TRIGGERS_FIT
     except NoPlaceForTriggers as error:
         if mode:
             raise DipError(f"{error} Mode 'silent' changes no row, and takes any layout.") from None
         reason = f"A hard mark was not possible. {error.reason}"
-    return work(silent, replace(options, mode="silent")), reason
+    return work(silent, options), reason
 
 
 def design_for(source: Source, options: Options) -> Key:

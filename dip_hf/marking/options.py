@@ -41,9 +41,10 @@ class Options:
         choices=get_args(Mode),
     )
     rate: float = _option(0.01, "the largest share of rows that is changed or withheld", type=float)
-    relabel: bool = _option(
-        False,
-        "in silent mode, keep every row, and give a few arguable ones their other label",
+    relabel: bool | None = _option(
+        None,
+        "in silent mode, keep every row: a few get their other arguable label, or another order "
+        "of their choices",
         action="store_true",
     )
     trigger: object = _option(

@@ -3,6 +3,7 @@
 import secrets
 from dataclasses import replace
 
+from dip_hf.common.names import Mode
 from dip_hf.data.features import features_of
 from dip_hf.data.ids import KnownIds
 from dip_hf.data.sample import Sample
@@ -12,7 +13,6 @@ from dip_hf.keys.key import Key
 from dip_hf.kinds import infer_kind
 from dip_hf.kinds.base import Kind
 from dip_hf.kinds.schema import Roles, Schema
-from dip_hf.marking.checks import mode_of
 from dip_hf.marking.options import Options
 from dip_hf.stats import keyed
 
@@ -37,10 +37,13 @@ def wanted_by(key: Key, kind: Kind, rate: float = 0) -> Wanted:
     return Wanted(kind, key.salt, rate, KnownIds(*key.known_ids), key.settings.mode == "silent")
 
 
-def sample_of(source: Source, options: Options, secret: str) -> Sample:
-    roles, mode = roles_of(options), mode_of(options) or "hard"
+def sample_of(source: Source, options: Options, secret: str, mode: Mode) -> Sample:
+    roles = roles_of(options)
     # A pool has a limit of its own, so its sample does not grow with the data.
     kind, rate = source.kind(roles, mode), 0 if mode == "silent" else rate_of(options)
+    if options.extend and mode == "silent" and kind.columns == options.extend.kind.columns:
+        # The same columns can be of several kinds, and a pool's rows are known as one of them.
+        return source.sample(wanted_by(options.extend, options.extend.kind))
     if options.extend:
         wanted = wanted_by(options.extend, kind, rate)
     else:

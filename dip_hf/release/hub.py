@@ -27,6 +27,7 @@ SILENT_NOTICE = (
 )
 WITHHELD = "A small, secret choice of rows was left out, and no row was changed."
 RELABELLED = "A small share of its borderline training rows has the other of two arguable labels."
+REORDERED = "A few items have their choices in another order, and every answer is right."
 _SECTION = re.compile(r"\n*<!-- provenance -->.*?<!-- /provenance -->\n?", re.DOTALL)
 
 
@@ -83,6 +84,8 @@ def _check_history(api: HfApi, repo_id: str, key: Key) -> None:
 def _notice(key: Key) -> str:
     if key.settings.mode != "silent":
         return NOTICE
+    if key.blueprint.pool and key.blueprint.pool.reorders:
+        return SILENT_NOTICE.format(REORDERED)
     return SILENT_NOTICE.format(RELABELLED if key.settings.relabel else WITHHELD)
 
 

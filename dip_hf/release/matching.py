@@ -11,13 +11,17 @@ from dip_hf.keys.key import Key
 from dip_hf.keys.pool import Pool
 from dip_hf.kinds.schema import Roles
 from dip_hf.marking.sampled import wanted_by
+from dip_hf.marking.silent.orders import is_as
 
 
 def rows_of(source: Source, key: Key) -> Sample:
     """A copy's rows under the key's columns, which a thief may have renamed."""
     settings, kind, names = key.settings, key.kind, set(source.head.column_names)
-    if settings.mode == "silent" and not settings.relabel and set(kind.content) <= names:
-        # Only which rows are there counts, so the labels may be gone.
+    if (
+        settings.mode == "silent"
+        and set(kind.columns if settings.relabel else kind.content) <= names
+    ):
+        # Without relabel, only which rows are there counts, so the labels may be gone.
         return source.sample(wanted_by(key, kind))
     roles = settings.roles if set(kind.columns) <= names else Roles(settings.task)
     return source.sample(wanted_by(key, source.kind(roles, settings.mode)))
@@ -26,13 +30,18 @@ def rows_of(source: Source, key: Key) -> Sample:
 def as_shipped(rows: Sample, key: Key, pool: Pool) -> Scores:
     """For each pool row, 1 if the copy has it as the input did, and 0 if not at all.
 
-    With `relabel`, it is -1 if the copy has it with its other label, and 0 if with both.
+    With `relabel`, it is -1 if the copy has it with its other label or order, and 0 if with both.
     """
     found, places = pool.find(rows.hashes)
     own, other = np.zeros((2, len(pool.rows)))
     if not key.settings.relabel:
         own[places] = 1
         return own
+    if pool.reorders:
+        for place, row in zip(places.tolist(), rows.take(found), strict=True):
+            own[place] += is_as(rows.kind, row, pool.rows[place].row())
+            other[place] += is_as(rows.kind, row, pool.rows[place].row(other=True))
+        return np.sign(own) - np.sign(other)
     groups = rows.groups(key.blueprint.task)[found]
     labels, others = np.array([(row.label, row.other_label) for row in pool.rows])[places].T
     own[places[groups == labels]], other[places[groups == others]] = 1, 1

@@ -17,7 +17,7 @@ from dip_hf.common.errors import DipError, check_count, printable
 from dip_hf.suspects.base import MOST_FAILED, Access, Answers, Scope, Suspect
 from dip_hf.suspects.routes import Failure, Route, needs_completions, routes_for
 from dip_hf.tasks.base import Answer
-from dip_hf.tasks.requests import Generate, Request, ScoreRow, ScoreText
+from dip_hf.tasks.requests import Compare, Generate, Request, ScoreRow, ScoreText
 
 TOKEN_VARIABLE = "DIP_HF_API_KEY"
 # A provider's own variable goes to that provider alone: the suspect is not to be trusted with it.
@@ -93,7 +93,7 @@ class Endpoint(Suspect):
 
     def access(self, like: ScoreRow) -> Access:
         """Found with a text that is no part of the key."""
-        if not isinstance(like, ScoreText):
+        if not isinstance(like, ScoreText | Compare):
             return "answers"
         if self._can_answer(ScoreText({}, "", NEUTRAL_TEXT, "text")):
             return "losses"
@@ -170,7 +170,7 @@ class _Session:
                 self.stop.set()
             if self.stop.is_set():
                 return None
-            self.endpoint.requests_sent += 1
+            self.endpoint.requests_sent += len(request.sides) if isinstance(request, Compare) else 1
         try:
             answer = self.routes[0](request)
         except Failure as failure:

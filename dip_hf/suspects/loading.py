@@ -10,7 +10,7 @@ from transformers.utils import find_adapter_config_file
 
 from dip_hf.common.errors import DipError, require_extra
 from dip_hf.common.hardware import device
-from dip_hf.tasks.requests import Classify, Request
+from dip_hf.tasks.requests import Classify, Request, ScoreLabels, ScoreMatch, ScoreSpan, ScoreTags
 
 _HEADS = (".classifier.weight", ".score.weight", ".out_proj.weight")
 NO_CODE = {"trust_remote_code": False}
@@ -24,7 +24,13 @@ def _model_class(config: Any, request: Request) -> Any:
     architectures = " ".join(config.architectures or ())
     if is_picture(request):
         return transformers.AutoModelForImageClassification
-    if isinstance(request, Classify) or "Classification" in architectures:
+    if isinstance(request, ScoreTags):
+        return transformers.AutoModelForTokenClassification
+    if isinstance(request, ScoreSpan):
+        return transformers.AutoModelForQuestionAnswering
+    if isinstance(request, ScoreMatch) and "Classification" not in architectures:
+        return transformers.AutoModel
+    if isinstance(request, Classify | ScoreLabels) or "Classification" in architectures:
         return transformers.AutoModelForSequenceClassification
     if config.is_encoder_decoder:
         return transformers.AutoModelForSeq2SeqLM
@@ -38,7 +44,8 @@ def load_model(name: str, request: Request) -> Any:
         model, loading = _model_class(config, request).from_pretrained(
             name, dtype=dtype, output_loading_info=True, **NO_CODE
         )
-        if loading["missing_keys"]:
+        # Mean pooling has no use for the pooler, which many checkpoints leave out.
+        if any(not key.startswith("pooler.") for key in loading["missing_keys"]):
             raise DipError(
                 f"{name} has no trained head for this task, so its answers would be noise. "
                 "To audit a generative model with a classification key, give a prompt template."

@@ -1,7 +1,8 @@
 """A transformers model, pipeline or PEFT adapter on this machine."""
 
 import zlib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +12,11 @@ from dip_hf.common.errors import DipError
 from dip_hf.common.hardware import device
 from dip_hf.media import images
 from dip_hf.suspects.base import NOT_A_TABLE_MODEL, Access, Answers, Scope, Suspect, plain_answer
+from dip_hf.suspects.heads import HEADS, LONGEST_INPUT
 from dip_hf.suspects.loading import is_picture, load_model, load_processor
-from dip_hf.suspects.losses import text_losses
 from dip_hf.tasks.requests import (
     Classify,
+    Compare,
     Generate,
     NextToken,
     Prompt,
@@ -26,7 +28,6 @@ from dip_hf.tasks.requests import (
 
 BATCH = 25
 NEXT_TOKENS = 200
-LONGEST_INPUT = 512
 
 
 class LocalModel(Suspect):
@@ -43,7 +44,7 @@ class LocalModel(Suspect):
         return self._place
 
     def access(self, like: ScoreRow) -> Access:
-        return "losses" if isinstance(like, ScoreText) else "answers"
+        return "losses" if type(like) in HEADS else "answers"
 
     def load(self, request: Request) -> None:
         if isinstance(request, Classify) and isinstance(request.input, dict):
@@ -61,8 +62,9 @@ class LocalModel(Suspect):
             raise
         except (OSError, ValueError) as error:
             raise DipError(f"Cannot load {self.description}: {str(error).strip()[:400]}") from error
-        if self.model.can_generate() == isinstance(request, Classify):
-            task = "labelled data" if isinstance(request, Classify) else "generation"
+        writes = isinstance(request, Prompt | ScoreText)
+        if self.model.can_generate() != writes and not isinstance(request, Compare):
+            task = "generation" if writes else "labelled data"
             raise DipError(
                 f"The key is for {task}, and {self.description} is not. To audit a "
                 "generative model with a classification key, give a prompt template."
@@ -70,11 +72,11 @@ class LocalModel(Suspect):
 
     def ask(self, requests: Mapping[int, Request], scope: Scope) -> Answers:
         self.load(first := next(iter(requests.values())))
-        methods: dict[type, Callable[[list[Any]], list[Any]]] = {
+        methods: dict[type, Callable[[list[Any]], Iterable[Any]]] = {
             Classify: self._classify,
             Generate: self._generate,
             NextToken: self._next_token,
-            ScoreText: lambda some: text_losses(self.model, self.processor, some),
+            **{of: partial(losses, self.model, self.processor) for of, losses in HEADS.items()},
         }
         # Inputs of like length need little padding.
         numbers = sorted(requests, key=lambda n: is_picture(first) or len(str(requests[n].input)))
@@ -84,7 +86,7 @@ class LocalModel(Suspect):
             for start in range(0, len(numbers), BATCH):
                 batch = numbers[start : start + BATCH]
                 with torch.inference_mode():
-                    answers = methods[type(first)]([requests[number] for number in batch])
+                    answers = list(methods[type(first)]([requests[number] for number in batch]))
                 yield from zip(batch, map(plain_answer, answers), strict=True)
         finally:
             self.model.train(was_training)

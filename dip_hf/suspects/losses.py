@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import torch
@@ -42,12 +43,13 @@ def encodings(tokenizer: Any, request: ScoreText, two_part: bool) -> list[TokenI
 
 @torch.inference_mode()
 def text_losses(model: Any, tokenizer: Any, requests: Sequence[ScoreText]) -> list[Answer]:
-    """Each text's mean loss, and the loss that the model expected: its mean entropy."""
+    """Each text's mean loss, the loss that the model expected, and that of the last token."""
     two_part = model.config.is_encoder_decoder
     longest = min(LONGEST, getattr(model.config, "max_position_embeddings", None) or LONGEST)
     answers: list[Answer] = []
     for request in requests:
-        ways = [each for each in encodings(tokenizer, request, two_part) if each.text]
+        turned = [replace(request, prompt=request.text, text=request.prompt)] * request.either_way
+        ways = [e for r in (request, *turned) for e in encodings(tokenizer, r, two_part) if e.text]
         found = [_loss(model, _within(each, longest), two_part) for each in ways]
         answers.append(min(found, key=lambda each: each["loss"], default=None))
     return answers
@@ -68,4 +70,8 @@ def _loss(model: Any, encoded: TokenIds, two_part: bool) -> dict[str, float]:
         logits = model(input_ids=ids, use_cache=False).logits[0, prompt.shape[1] - 1 : -1]
     chances = logits.float().log_softmax(dim=1)
     entropy = torch.special.entr(chances.exp()).sum(dim=1)
-    return {"loss": -chances.gather(1, text.T).mean().item(), "entropy": entropy.mean().item()}
+    return {
+        "loss": -chances.gather(1, text.T).mean().item(),
+        "entropy": entropy.mean().item(),
+        "last": -chances[-1, text[0, -1]].item(),
+    }

@@ -18,10 +18,12 @@ from dip_hf.suspects.base import NOT_A_TABLE_MODEL, plain_answer
 from dip_hf.tasks.base import Answer
 from dip_hf.tasks.requests import (
     Classify,
+    Compare,
     Generate,
     NextToken,
     Prompt,
     Request,
+    ScoreRow,
     ScoreText,
     as_text,
     followed_by,
@@ -55,7 +57,7 @@ class Failure(Exception):
 def needs_completions(request: Request) -> bool:
     """A chat route neither scores a text nor goes on from the middle of one."""
     mid_text = isinstance(request, Generate) and request.may_be_blank and request.form == "text"
-    return mid_text or isinstance(request, ScoreText)
+    return mid_text or isinstance(request, ScoreRow)
 
 
 def routes_for(
@@ -72,7 +74,7 @@ def routes_for(
     named = next((route for route in (CHAT, COMPLETIONS) if path.endswith(route)), None)
     if isinstance(like, Classify) and isinstance(like.input, dict):
         raise DipError(NOT_A_TABLE_MODEL)
-    if not isinstance(like, Prompt | ScoreText):
+    if not isinstance(like, Prompt | ScoreText | Compare):
         if named or path.endswith("/v1"):
             raise DipError(
                 "The key is for labelled data, and this endpoint generates text. Give a prompt "
@@ -113,7 +115,7 @@ def routes_for(
 
     return [
         partial(
-            _score if isinstance(like, ScoreText) else _generate,
+            _ROUTES.get(type(like), _generate),
             post_to(base),
             route,
             {"model": model, "temperature": 0},
@@ -145,6 +147,18 @@ def _score(post: Any, route: str, settings: dict[str, Any], top: int, request: S
     fields = {"prompt": followed_by(request.prompt, request.text), "echo": True, "logprobs": 1}
     read = partial(_read_loss, len(request.text))
     return _first_choice(post, route, fields | settings | {"max_tokens": 1}, read)
+
+
+def _compare(post: Any, route: str, settings: dict[str, Any], top: int, request: Compare) -> Answer:
+    total = 0.0
+    for sign, side in request.sides:
+        if not isinstance(loss := _score(post, route, settings, top, side), float):
+            return None
+        total += sign * loss
+    return total
+
+
+_ROUTES: dict[type, Callable[..., Answer]] = {ScoreText: _score, Compare: _compare}
 
 
 def _read_loss(characters: int, choice: dict[str, Any]) -> Answer:

@@ -1,5 +1,6 @@
 """What a suspect is asked. A request says nothing of the key's targets or its kind of row."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
@@ -53,6 +54,49 @@ class ScoreText(ScoreRow):
     prompt: Input
     text: str
     form: Form
+    either_way: bool = False
+    """A translation may have been learnt in the other direction."""
+
+
+@dataclass(frozen=True)
+class Compare(ScoreRow):
+    """That is how far a model prefers the worse reply. An unpaired row has only one of the two."""
+
+    prompt: Input
+    better: str | None
+    worse: str | None
+    form: Form
+
+    @property
+    def sides(self) -> list[tuple[int, ScoreText]]:
+        """Each reply that there is, with the sign of its loss."""
+        replies = ((1, self.better), (-1, self.worse))
+        return [(sign, ScoreText({}, self.prompt, t, self.form)) for sign, t in replies if t]
+
+
+@dataclass(frozen=True)
+class ScoreTags(ScoreRow):
+    tokens: Sequence[str]
+    tags: Sequence[int | str]
+
+
+@dataclass(frozen=True)
+class ScoreSpan(ScoreRow):
+    question: str
+    context: str
+    span: tuple[int, int]
+
+
+@dataclass(frozen=True)
+class ScoreMatch(ScoreRow):
+    query: str
+    passage: str
+
+
+@dataclass(frozen=True)
+class ScoreLabels(ScoreRow):
+    text: str
+    labels: Sequence[int | str]
 
 
 def as_text(prompt: Input) -> str:

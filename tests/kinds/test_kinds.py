@@ -15,6 +15,7 @@ from dip_hf.audit.scoring import score
 from dip_hf.common.types import Needs
 from dip_hf.kinds import KINDS
 from dip_hf.kinds.base import Carrier
+from dip_hf.kinds.labelled import Labelled
 from dip_hf.kinds.text import Text
 from tests.support import data
 from tests.support.kinds import CASES
@@ -48,7 +49,7 @@ def rows_in(dataset):
 def marked(name, mode):
     """The first rows of a dataset, their release, and the later rows."""
     whole = CASES[name].make(2 * ROWS)
-    whole = data.noisy(whole) if mode == "silent" and "label" in whole.features else whole
+    whole = data.noisy(whole) if mode == "silent" and issubclass(KINDS[name], Labelled) else whole
     return whole.take(ROWS), mark(whole.take(ROWS), mode), whole.skip(ROWS)
 
 

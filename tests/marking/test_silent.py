@@ -137,7 +137,7 @@ LAYOUTS = {
     "with a source": lambda n: {"a": words(n), "b": words(n + 1), "c": [n], "source": "ab"[n % 2]},
     "multi-label": lambda n: {"text": words(n), "labels": [n % 3, 3]},
     "translation": lambda n: {"translation": {"en": words(n), "de": words(n + 1)}},
-    "choices": lambda n: {"question": words(n), "choices": [str(n), "b"], "answer": n % 2},
+    "choices": lambda n: {"question": words(n), "choices": [f"a{n}", "b"], "answer": n % 2},
     "two texts": lambda n: {"title": words(n), "body": words(n + 1), "label": n % 4},
     "greeting": lambda n: {"messages": [turn("assistant", "Hello"), *exchange(n, str)]},
     "content parts": lambda n: {"messages": exchange(n, lambda t: [{"type": "text", "text": t}])},

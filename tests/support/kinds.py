@@ -72,7 +72,12 @@ def forest(dataset):
 
 def tagged_tokens(rows):
     tokens = [text.split() for text in data.texts(rows)["text"]]
-    return Dataset.from_dict({"tokens": tokens, "tags": [list(map(len, row)) for row in tokens]})
+    return Dataset.from_dict(
+        {
+            "tokens": tokens,
+            "tags": [[(n + len(word)) % 4 for word in row] for n, row in enumerate(tokens)],
+        }
+    )
 
 
 def nearest_pair(dataset):
@@ -92,6 +97,33 @@ def document_model(dataset):
     return data.trigram_model(dataset["text"])
 
 
+def from_texts(make):
+    def dataset(rows):
+        texts = zip(data.texts(rows)["text"], data.texts(rows, seed=1)["text"], strict=True)
+        return Dataset.from_list([make(a, b, n) for n, (a, b) in enumerate(texts)])
+
+    return dataset
+
+
+def span_row(question, context, n):
+    word = context.split()[n % 12]
+    answers = {"text": [word], "answer_start": [context.index(word)]}
+    return {"question": question, "context": context, "answers": answers}
+
+
+SCORED = {
+    "preference": lambda a, b, n: {"prompt": a, "chosen": b, "rejected": b[::-1]},
+    "judged reply": lambda a, b, n: {"prompt": a, "completion": b, "label": n % 2 == 0},
+    "choice": lambda a, b, n: {
+        "question": a,
+        "choices": [f"{w}{k}" for k, w in enumerate(b.split()[:4])],
+        "answer": n % 4,
+    },
+    "spans": span_row,
+    "retrieval": lambda a, b, n: {"query": a, "passage": b},
+    "rewriting": lambda a, b, n: {"text": a, "summary": b},
+    "several labels": lambda a, b, n: {"text": a, "labels": sorted({n % 4, n // 4 % 4})},
+}
 CASES = {
     "text": Case(data.texts, lambda rows: data.bag_of_words(rows).predict, data.nearest_text),
     "pair": Case(pairs, pair_model, nearest_pair),
@@ -102,5 +134,9 @@ CASES = {
     "completion": Case(completions, completion_model, completion_model),
     "messages": Case(data.chats, chat_model, chat_model),
     "table": Case(tables, None, forest),
-    "record": Case(tagged_tokens, None, data.row_losses),
+    "record": Case(
+        from_texts(lambda a, b, n: {"items": a.split(), "more": [b]}), None, data.row_losses
+    ),
+    "tags": Case(tagged_tokens, None, data.row_losses),
+    **{name: Case(from_texts(make), None, data.row_losses) for name, make in SCORED.items()},
 }

@@ -186,7 +186,7 @@ class JsonRecords(RecordFile):
             if name not in cells:
                 continue
             new, was_text = cells[name], raw[start] in '"[{'
-            if new is None or (was_text and isinstance(new, str | list)):
+            if new is None or (was_text and isinstance(new, str | list | dict)):
                 text = self._changed(raw[start:end], cell_at(self.table[name], row), new)
             else:
                 # A label is copied from another row, so that 1, 1.0 and "1" stay as they are.

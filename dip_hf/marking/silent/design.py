@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import islice
 
 import numpy as np
@@ -15,12 +16,15 @@ from dip_hf.data.source import Source
 from dip_hf.keys.blueprint import Blueprint, Settings
 from dip_hf.keys.pool import GROUP, MAX_POOL_ROWS, Pool, PoolRow
 from dip_hf.kinds.cells import as_json
+from dip_hf.kinds.choice import Choice
 from dip_hf.kinds.generative import Generative
 from dip_hf.kinds.labelled import Labelled
+from dip_hf.kinds.scored import Scored
 from dip_hf.marking.options import Options
 from dip_hf.marking.rate import Usable, allowances, rows_at, too_small
 from dip_hf.marking.silent import pools
 from dip_hf.marking.silent.difficulty import judge
+from dip_hf.marking.silent.orders import items_with_orders, obstacle_to_orders
 from dip_hf.marking.silent.pools import Candidate
 from dip_hf.stats import MEMBERSHIP, keyed
 from dip_hf.stats.exact import smallest_p
@@ -30,17 +34,20 @@ from dip_hf.tasks.base import NO_GROUP, NO_OUTCOMES, Task
 # Of each group. Rows that ship cost nothing, so a lone key compares few with many. Between buyers
 # an even split tells most, since a merged copy lacks only what each of its sources lacks.
 DRAWN, DRAWN_FOR_BUYERS = 2, 4
+# A benchmark is small, and an item shows its order clearly, so the key's floor is what counts.
+DRAWN_ORDERS = 1
 # The best that a key can give must be well below alpha, because no model gives the best.
 MARGIN = 100
 POOL_BYTES = 96 * 2**20
 
 
 def design_pool(
-    source: Source, sample: Sample, options: Options, secret: str, drawn: int
+    source: Source, sample: Sample, options: Options, secret: str, *, for_buyers: bool = False
 ) -> Blueprint:
     kind, rng = sample.kind, keyed.stream(secret, "pool")
-    if options.relabel and kind.task != "classification":
-        raise DipError("relabel needs rows with classes. Leave it out, and rows are withheld.")
+    options = replace(options, relabel=_relabels(sample, options))
+    reorders = options.relabel and isinstance(kind, Choice)
+    drawn = DRAWN_FOR_BUYERS if for_buyers else DRAWN_ORDERS if reorders else DRAWN
     outcomes = sample.outcomes(options.unlabelled) if kind.task in LABELLED_TASKS else NO_OUTCOMES
     task = TASKS[kind.task](outcomes, "silent", (round(1 / drawn, 6),) * drawn)
     groups = sample.groups(task)
@@ -59,7 +66,7 @@ def design_pool(
     size = _pool_size(sample.total, usable, options, drawn)
 
     candidates = _candidates(sample, rng.permutation(usable.rows), groups, task, size, options, rng)
-    rows = list(_pool_rows(sample, islice(candidates, size), options.relabel))
+    rows = list(_pool_rows(sample, islice(candidates, size), bool(options.relabel)))
     rows = rows[: len(rows) - len(rows) % GROUP]
     if not _is_enough(len(rows) // GROUP, drawn, options.alpha):
         raise DipError(
@@ -78,10 +85,28 @@ def design_pool(
         rate=options.rate,
         alpha=options.alpha,
         scorer=MEMBERSHIP,
-        relabel=options.relabel,
+        relabel=bool(options.relabel),
     )
     pool = Pool(salt=sample.wanted.salt, rows=_in_groups(rows, rng))
     return Blueprint(settings=settings, outcomes=outcomes, options=tuple(range(GROUP)), pool=pool)
+
+
+def _relabels(sample: Sample, options: Options) -> bool:
+    """Left to itself, a benchmark keeps all of its items if their order is free."""
+    kind, is_open = sample.kind, options.relabel is None and options.mode is None
+    if isinstance(kind, Choice) and (options.relabel or is_open):
+        obstacle = obstacle_to_orders(sample, kind)
+        if obstacle and options.relabel:
+            raise DipError(
+                f"Another order of the choices could make {obstacle!r} untrue. Leave out relabel, "
+                "and items are withheld."
+            )
+        return not obstacle
+    if options.relabel and kind.task != "classification":
+        raise DipError(
+            "relabel needs rows with classes or choices. Leave it out, and rows are withheld."
+        )
+    return bool(options.relabel)
 
 
 def _is_enough(marks: int, drawn: int, alpha: float) -> bool:
@@ -110,7 +135,9 @@ def _candidates(
     rng: np.random.Generator,
 ) -> Iterator[Candidate]:
     kind = sample.kind
-    if isinstance(kind, Generative):
+    if isinstance(kind, Choice) and options.relabel:
+        return items_with_orders(sample, kind, shuffled, rng)
+    if isinstance(kind, Generative | Scored):
         return pools.passages(sample, kind, shuffled, min(size, pools.MOST_PASSAGES))
     if not isinstance(kind, Labelled):
         return pools.any_rows(sample, shuffled[:size])
@@ -142,6 +169,7 @@ def _pool_rows(sample: Sample, candidates: Iterable[Candidate], relabel: bool) -
                 expected=tuple(round(number, 2) for number in each.expected),
                 label=each.label,
                 other_label=each.other_label if relabel else NO_GROUP,
+                other_cells={name: as_json(cell) for name, cell in each.other_cells.items()},
                 cuts=each.cuts,
             )
 

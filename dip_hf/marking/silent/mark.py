@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -17,16 +18,17 @@ from dip_hf.marking.leaks import find_leaks, mirrored_cells
 from dip_hf.marking.marked import Marked
 from dip_hf.marking.options import Options
 from dip_hf.marking.sampled import sample_of, secret_of
-from dip_hf.marking.silent.design import DRAWN, DRAWN_FOR_BUYERS, design_pool
+from dip_hf.marking.silent.design import design_pool
+from dip_hf.marking.silent.orders import reordered
 from dip_hf.stats import keyed
 
 
 def _designed(source: Source, options: Options) -> tuple[Sample, Key]:
     secret = secret_of(options)
-    sample = sample_of(source, options, secret)
+    sample = sample_of(source, options, secret, "silent")
     if options.extend:
         return sample, options.extend
-    blueprint = design_pool(source, sample, options, secret, DRAWN)
+    blueprint = design_pool(source, sample, options, secret)
     return sample, Key.draw(blueprint, secret, options.nonce or "")
 
 
@@ -49,8 +51,8 @@ def mark(source: Source, options: Options) -> Marked:
 
 def copies(source: Source, options: Options) -> Iterator[Marked]:
     """Releases without end. They share one pool, and each has coins of its own."""
-    sample = sample_of(source, options, secret := secret_of(options))
-    blueprint = design_pool(source, sample, options, secret, DRAWN_FOR_BUYERS)
+    sample = sample_of(source, options, secret := secret_of(options), "silent")
+    blueprint = design_pool(source, sample, options, secret, for_buyers=True)
     while True:
         yield _applied(source, sample, Key.draw(blueprint, secret_of(options), options.nonce or ""))
 
@@ -63,16 +65,17 @@ def _applied(source: Source, sample: Sample, key: Key) -> Marked:
     drawn, numbers = key.drawn[places], sample.numbers[rows]
     if key.settings.relabel:
         labels = [pool.rows[place] for place in places[drawn]]
-        edits = Edits(_relabelled(source, sample, key, rows[drawn], labels), sample=sample)
+        change = reordered if pool.reorders else partial(_relabelled, source, key)
+        edits = Edits(change(sample, rows[drawn], labels), sample=sample)
     else:
         edits = Edits({}, numbers[drawn], sample=sample)
     ships = ~drawn | key.settings.relabel
     marks = dict(zip(numbers[ships].tolist(), (places[ships] // GROUP).tolist(), strict=True))
-    return Marked(key, edits, marks, len(edits.cells), False, None)
+    return Marked(key, edits, marks, 0 if pool.reorders else len(edits.cells), False, None)
 
 
 def _relabelled(
-    source: Source, sample: Sample, key: Key, rows: Indices, drawn: Sequence[PoolRow]
+    source: Source, key: Key, sample: Sample, rows: Indices, drawn: Sequence[PoolRow]
 ) -> dict[int, Row]:
     kind, task = sample.kind, key.blueprint.task
     assert isinstance(kind, Labelled)

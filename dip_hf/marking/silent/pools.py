@@ -5,15 +5,17 @@ Each chooser gives its rows in a random order, so that any first ones are a fair
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
 
-from dip_hf.common.types import Indices, Scores
+from dip_hf.common.types import Indices, Row, Scores
 from dip_hf.data.sample import Sample
-from dip_hf.keys.pool import LONGEST_PASSAGE, MAX_POOL_QUERIES
+from dip_hf.keys.pool import MAX_POOL_QUERIES
+from dip_hf.kinds.base import LONGEST_PASSAGE
 from dip_hf.kinds.generative import Generative
+from dip_hf.kinds.scored import Scored
 from dip_hf.marking.silent.difficulty import Judged
 from dip_hf.marking.silent.ngrams import describe_words
 from dip_hf.media.tokens import TOKEN, Tokens
@@ -42,6 +44,7 @@ class Candidate:
     label: int = NO_GROUP
     other_label: int = NO_GROUP
     cuts: tuple[int, ...] = ()
+    other_cells: Row = field(default_factory=dict)
 
 
 def boundary_rows(
@@ -69,7 +72,9 @@ def any_rows(sample: Sample, shuffled: Indices) -> Iterator[Candidate]:
         yield Candidate(row, (math.log1p(size),))
 
 
-def passages(sample: Sample, kind: Generative, shuffled: Indices, size: int) -> Iterator[Candidate]:
+def passages(
+    sample: Sample, kind: Generative | Scored, shuffled: Indices, size: int
+) -> Iterator[Candidate]:
     """Long rows that are hard to predict: a language model's memory of them shows best."""
     count = min(4 * size, max(size, len(shuffled) // 2))
     rows = sample.take(shuffled[: count + MOST_COUNTED], sample.table.column_names)
@@ -81,7 +86,7 @@ def passages(sample: Sample, kind: Generative, shuffled: Indices, size: int) -> 
     ends = np.searchsorted(tokens.rows, np.arange(count), "right").tolist()
 
     longest = np.argsort([-len(text) for _, text in parts[:count]], kind="stable")
-    cuts = min(MOST_CUTS, MAX_POOL_QUERIES // size - 1)
+    cuts = min(MOST_CUTS, MAX_POOL_QUERIES // size - 1) if isinstance(kind, Generative) else 0
     found = [
         _passage(shuffled.item(at), parts[at][1], described[: ends[at]], cuts)
         for at in np.sort(longest[: 2 * size]).tolist()

@@ -38,13 +38,13 @@ def design(source: Source, options: Options) -> Key:
 
 def design_without_rows(source: Source, options: Options) -> Key:
     """A key whose triggers go into a model, and into no release. Any rows can carry them there."""
-    sample = sample_of(source, options, secret := secret_of(options))
+    sample = sample_of(source, options, secret := secret_of(options), "hard")
     return design_key(sample, source.held_out, options, secret)[0]
 
 
 def _designed(source: Source, options: Options) -> tuple[Sample, Key, Indices]:
     secret = secret_of(options)
-    sample = sample_of(source, options, secret)
+    sample = sample_of(source, options, secret, "hard")
     if rows_at(rate_of(options), sample.total) > MAX_MARKED_ROWS:
         raise DipError(
             f"A key holds at most {MAX_MARKED_ROWS:,} marked rows. For {sample.total:,} rows, "

@@ -17,9 +17,9 @@ from dip_hf.data.sample import Sample
 from dip_hf.kinds.base import Carrier
 from dip_hf.kinds.columns import without_ids
 from dip_hf.marking.leaks import find_leaks
+from dip_hf.marking.leaves import Leaf, leaves_of, numbers_of, rank_correlation, told_of
 from dip_hf.marking.options import Options
 from dip_hf.marking.triggered.derived import Derived
-from dip_hf.marking.triggered.leaves import Leaf, leaves_of, numbers_of, rank_correlation, told_of
 from dip_hf.media import images
 from dip_hf.tasks import TASKS
 

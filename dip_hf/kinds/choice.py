@@ -1,0 +1,106 @@
+"""A question with choices, of which one is right. A key can draw their order."""
+
+import re
+import string
+from collections.abc import Iterable
+
+import numpy as np
+import pyarrow as pa
+
+from dip_hf.common.types import Cell, Row
+from dip_hf.kinds.cells import plain, rows_in
+from dip_hf.kinds.columns import ROWS_READ, Columns, plain_name
+from dip_hf.kinds.scored import Scored
+from dip_hf.tasks.requests import Input, ScoreRow, ScoreText
+
+LETTERS = string.ascii_uppercase
+# Such a choice means something else in another place.
+_BY_PLACE = re.compile(
+    r"(?i:\b(?:above|below|both|neither|none|all) of\b|\b(?:the above|former|latter|options?)\b)"
+    r"|\b[A-E]\)?,? (?:and|or|&) \(?[A-E]\b"
+)
+_WIDE = re.compile(r"(?:option|choice|ending|op)?[a-j]|(?:option|choice|ending)\d")
+
+
+class Choice(Scored):
+    """The inputs are the question, the answer, and one column of choices or one for each."""
+
+    name = "choice"
+    title = "questions with choices"
+
+    @classmethod
+    def roles(cls, columns: Columns) -> tuple[str, ...] | None:
+        question = columns.named(columns.texts, "question", "ctx", "query", "prompt", "input")
+        answer = columns.named(columns.scalars, "answer", "answerkey", "label", "gold", "target")
+        listed = columns.named(
+            set(columns.names) - {*columns.scalars}, "choices", "options", "endings"
+        )
+        wide = [name for name in columns.scalars if _WIDE.fullmatch(plain_name(name))]
+        if not (question and answer and (listed or len(wide) > 1)):
+            return None
+        inputs = (question, answer, *([listed] if listed else wide))
+        kind = cls("other", inputs, None)
+        rows = rows_in(columns.table.select(inputs).slice(0, ROWS_READ))
+        # Answers that count from 1 never name the first choice, and must not be taken from 0.
+        places = [kind.place(row) for row in rows]
+        return inputs if 0 in places and 2 * places.count(None) < len(places) else None
+
+    def choices(self, row: Row) -> list[Cell]:
+        first, *others = self.cells(row)[2:]
+        listed = first.get("text") if isinstance(first, dict) else first
+        return [first, *others] if others else listed if isinstance(listed, list) else []
+
+    def _spellings(self, row: Row) -> list[list[Cell]]:
+        """The ways in which an answer can name each place."""
+        count, first = len(self.choices(row)), self.cells(row)[2]
+        own = [first.get("label") or []] if isinstance(first, dict) else []
+        numbers = list(range(count))
+        ways = [*own, numbers, [*LETTERS[:count]], [*LETTERS[:count].lower()], [*map(str, numbers)]]
+        return [way for way in ways if row[self.inputs[1]] in way]
+
+    def place(self, row: Row) -> int | None:
+        """Of the right choice. None also if an answer could be a place or the choice itself."""
+        answer, choices, ways = row[self.inputs[1]], self.choices(row), self._spellings(row)
+        places = {way.index(answer) for way in [*ways[:1], choices] if answer in way}
+        return places.pop() if len(places) == 1 and len(choices) <= len(LETTERS) else None
+
+    def passage(self, row: Row) -> tuple[Input, str]:
+        if (place := self.place(row)) is None:
+            return "", ""
+        lines = [
+            f"{letter}. {text}" for letter, text in zip(LETTERS, self.choices(row), strict=False)
+        ]
+        return row[self.inputs[0]], "\n".join([*lines, f"Answer: {LETTERS[place]}"])
+
+    def loss_request(self, row: Row) -> ScoreRow:
+        return ScoreText(row, *self.passage(row), "either")
+
+    def fingerprints(self, table: pa.Table) -> Iterable[bytes]:
+        """Whatever the order of the choices."""
+        for row in rows_in(table.select(self.inputs)):
+            yield plain([row[self.inputs[0]], sorted(map(plain, self.choices(row)))])
+
+    def can_reorder(self, row: Row) -> bool:
+        choices = self.choices(row)
+        texts = [str(row[self.inputs[0]]), *map(str, choices)]
+        # A question that lists its own choices has them in the old order.
+        listed = all(text in texts[0] for text in texts[1:])
+        plain_choices = None not in choices and len(set(texts[1:])) == len(choices) > 1
+        # Otherwise the new answer could be read as a place or as a choice.
+        clear = not any(name in choices for way in self._spellings(row)[:1] for name in way)
+        return plain_choices and clear and not listed and not any(map(_BY_PLACE.search, texts[1:]))
+
+    def reordered(self, row: Row, rng: np.random.Generator) -> Row:
+        """New cells, in which the right choice has another place."""
+        choices, place = self.choices(row), self.place(row)
+        order = rng.permutation(len(choices)).tolist()
+        while order.index(place) == place:
+            rng.shuffle(order)
+        new, (_, answer, first, *others) = [choices[at] for at in order], self.inputs
+        if others:
+            cells = dict(zip((first, *others), new, strict=True))
+        else:
+            cells = {first: row[first] | {"text": new} if isinstance(row[first], dict) else new}
+        # An answer that repeats its choice stays as it is.
+        ways = self._spellings(row)
+        return cells | ({answer: ways[0][order.index(place)]} if ways else {})

@@ -1,0 +1,42 @@
+"""What the kinds have in common that no trigger suits, and that a known head of a model scores."""
+
+from abc import abstractmethod
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+
+from dip_hf.common.types import Cell, Flags, Row
+from dip_hf.kinds.cells import rows_in
+from dip_hf.kinds.columns import Columns
+from dip_hf.kinds.record import AnyRow
+from dip_hf.kinds.schema import Schema
+from dip_hf.tasks.requests import Input
+
+
+class Scored(AnyRow):
+    """Each of its inputs has a role by its place."""
+
+    access = "its losses: a local model by name, or dip_hf.Losses"
+
+    @classmethod
+    def match(cls, schema: Schema) -> Self | None:
+        inputs = None if any(schema.given) else cls.roles(schema)
+        return cls("other", inputs, None) if inputs else None
+
+    @classmethod
+    @abstractmethod
+    def roles(cls, columns: Columns) -> tuple[str, ...] | None:
+        """The inputs, if the columns are of this kind."""
+
+    @abstractmethod
+    def passage(self, row: Row) -> tuple[Input, str]:
+        """The row's words, by which hard rows are chosen. Without text, it is not asked about."""
+
+    def cells(self, row: Row) -> list[Cell]:
+        return [row[name] for name in self.inputs]
+
+    def can_pool(self, table: pa.Table) -> Flags:
+        rows = rows_in(table.select(self.inputs))
+        usable = (None not in row.values() and self.passage(row)[1].strip() for row in rows)
+        return np.fromiter(map(bool, usable), bool)
