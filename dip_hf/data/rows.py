@@ -13,6 +13,7 @@ from dip_hf.common.types import Flags, Indices, Item, Row
 from dip_hf.data.features import plain_types
 from dip_hf.kinds.base import Carrier, Kind
 from dip_hf.kinds.cells import array_of, rows_in
+from dip_hf.kinds.fields import with_fields
 from dip_hf.tasks.base import NO_GROUP, Task
 from dip_hf.tasks.requests import Input
 
@@ -25,7 +26,8 @@ class Rows:
 
     @staticmethod
     def of(dataset: Dataset, kind: Kind) -> "Rows":
-        return Rows(plain_types(dataset.with_format("arrow")[:]), dataset.features, kind)
+        table = with_fields(dataset.with_format("arrow")[:], kind.columns)
+        return Rows(plain_types(table), dataset.features, kind)
 
     def __len__(self) -> int:
         return len(self.table)

@@ -14,6 +14,7 @@ from dip_hf.common.types import Cell, Flags, Hashes, Indices
 from dip_hf.data.parts import Excerpt
 from dip_hf.data.rows import Rows
 from dip_hf.data.wanted import Wanted
+from dip_hf.kinds.fields import feature_of
 from dip_hf.tasks import TASKS
 from dip_hf.tasks.base import NO_GROUP, Outcomes, Task
 from dip_hf.tasks.classification import check_classes, class_name
@@ -74,7 +75,10 @@ class Sample(Rows):
     def outcomes(self, unlabelled: Sequence[str] | None) -> Outcomes:
         """What a model of this data can answer, with any class that the sample has missed."""
         label = self.kind.label
-        column, feature = self.table[label] if label else None, self.features.get(label)
+        column, feature = (
+            self.table[label] if label else None,
+            feature_of(self.features, label or ""),
+        )
         if column is not None and self.tally.counts:
             column = pa.chunked_array([*column.chunks, *self._tallied()[0].chunks])
         names = feature.names if isinstance(feature, ClassLabel) else ()

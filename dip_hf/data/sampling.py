@@ -21,6 +21,7 @@ from dip_hf.data.ids import earlier_repeats
 from dip_hf.data.parts import Excerpt, Part, joined
 from dip_hf.data.sample import LabelTally, Sample
 from dip_hf.data.wanted import Wanted
+from dip_hf.kinds.fields import with_fields
 from dip_hf.media.images import MissingFile
 
 # The sample is this many times the rate, or else a half to a whole of ENOUGH_ROWS.
@@ -71,7 +72,8 @@ class Sampler:
         tallies = kind.task == "classification" and not self.keeps_all
         kept: list[Excerpt] = []
         with tqdm(desc="Reading", unit=" rows", delay=2, leave=False) as bar:
-            for table, excerpt in part.pieces():
+            for piece, excerpt in part.pieces():
+                table = with_fields(piece, kind.columns)
                 hashes = self._hashes(table, total)
                 rows = np.flatnonzero(self.passes(hashes, share))
                 kept.append(Excerpt(excerpt(rows), total + rows, hashes[rows]))
@@ -107,7 +109,9 @@ class Sampler:
         excerpts = [(start, each.excerpt) for start, each in zip(starts, found, strict=True)]
         numbers = np.concatenate([start + excerpt.numbers for start, excerpt in excerpts])
         hashes = np.concatenate([excerpt.hashes for _, excerpt in excerpts])
-        table = plain_types(joined([each.table for each in found]))
+        table = plain_types(
+            with_fields(joined([each.table for each in found]), self.wanted.kind.columns)
+        )
         everything = Excerpt(table, numbers, hashes)
         kept = everything.where(self.passes(hashes, min(each.share for each in found)))
         return Sample(

@@ -20,6 +20,7 @@ from dip_hf.data.sampling import Sampler
 from dip_hf.data.wanted import Wanted
 from dip_hf.kinds import infer_kind
 from dip_hf.kinds.base import Kind
+from dip_hf.kinds.fields import with_fields
 from dip_hf.kinds.schema import Roles, Schema
 
 
@@ -64,7 +65,7 @@ class Source(ABC):
         return infer_kind(Schema(self.head, self.features, given), mode)
 
     def rows(self, kind: Kind) -> Rows:
-        return Rows(self.table, self.features, kind)
+        return Rows(with_fields(self.table, kind.columns), self.features, kind)
 
     def sample(self, wanted: Wanted) -> Sample:
         sampler = Sampler.over(len(self.parts), wanted, keeps_all=not self.is_large)

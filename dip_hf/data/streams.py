@@ -37,12 +37,13 @@ from dip_hf.data.splits import (
 )
 from dip_hf.data.wanted import Wanted
 from dip_hf.kinds.base import Kind
+from dip_hf.kinds.fields import with_fields
 
 BATCH = 1000
 
 
 def _contents(table: pa.Table, kind: Kind, rows: Iterable[int]) -> list[int]:
-    cells = take_rows(table.select(kind.columns), rows)
+    cells = take_rows(with_fields(table, kind.columns).select(kind.columns), rows)
     return [xxhash.xxh3_128_intdigest(ascii(row).encode()) for row in cells]
 
 

@@ -7,6 +7,7 @@ import pyarrow as pa
 from dip_hf.common.types import Hashes
 from dip_hf.data.ids import KnownIds, hashes_of
 from dip_hf.kinds.base import Carrier, Kind
+from dip_hf.kinds.fields import with_fields
 
 
 @dataclass(frozen=True)
@@ -22,7 +23,7 @@ class Wanted:
     silent: bool = False
 
     def hashes(self, table: pa.Table) -> Hashes:
-        kind = self.kind
+        kind, table = self.kind, with_fields(table, self.kind.content)
         # A piece of JSON lacks a column that none of its records has.
         for name in set(kind.columns) - set(table.column_names):
             table = table.append_column(name, pa.nulls(len(table)))

@@ -33,6 +33,8 @@ KINDS: dict[str, type[Kind]] = {
 
 def infer_kind(schema: Schema, mode: Mode) -> Kind:
     """Silent marks need no knowledge of the rows, so they pass over a kind that is in doubt."""
+    if mode != "silent" and schema.nested:
+        raise NoPlaceForTriggers(f"{schema.nested[0]!r} is a nested field, which is never edited.")
     doubt: DipError | None = None
     for kind in KINDS.values():
         if mode != "silent" and issubclass(kind, Scored) and kind.match(schema):

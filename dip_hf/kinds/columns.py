@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from dip_hf.common.types import Cell
 from dip_hf.kinds.cells import cells_of, is_file
+from dip_hf.kinds.fields import feature_of
 from dip_hf.kinds.turns import is_messages
 from dip_hf.media import images
 from dip_hf.media.text import is_text
@@ -47,11 +48,13 @@ class Columns:
         self.scalars = [name for name in self.names if is_scalar(table[name].type)]
         self.dates = [name for name in self.names if pa.types.is_temporal(table[name].type)]
         self.chats = [name for name in self.names if is_messages(table[name])]
-        self.classes = [name for name in self.names if isinstance(features[name], ClassLabel)]
+        self.classes = [
+            name for name in self.names if isinstance(feature_of(features, name), ClassLabel)
+        ]
         self.pictures = [
             name
             for name in self.names
-            if _is_pictures(table[name], isinstance(features[name], Image))
+            if _is_pictures(table[name], isinstance(feature_of(features, name), Image))
         ]
 
     def named(self, among: Iterable[str], *names: str) -> str | None:

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from dip_hf.common.errors import DipError, raise_all
 from dip_hf.common.names import LABELLED_TASKS, TaskName
 from dip_hf.kinds.columns import Columns, is_number, plain_name, without_ids
+from dip_hf.kinds.fields import with_fields
 from dip_hf.media.text import is_text
 
 INPUT_NAMES = {"text", "sentence", "image", "img", "content", "review", "tweet", "document"}
@@ -51,7 +52,8 @@ class Schema(Columns):
     """Some rows, and what the user said of them. A name matches whatever its case or padding."""
 
     def __init__(self, table: pa.Table, features: Mapping[str, Any], given: Roles) -> None:
-        super().__init__(table, features)
+        super().__init__(with_fields(table, (*given.inputs, given.label)), features)
+        self.nested = self.names[table.num_columns :]
         self.given = self._spelt_as_here(given)
 
     def _spelt_as_here(self, given: Roles) -> Roles:

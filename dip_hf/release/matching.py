@@ -9,6 +9,7 @@ from dip_hf.data.sample import Sample
 from dip_hf.data.source import Source
 from dip_hf.keys.key import Key
 from dip_hf.keys.pool import Pool
+from dip_hf.kinds.fields import with_fields
 from dip_hf.kinds.schema import Roles
 from dip_hf.marking.sampled import wanted_by
 from dip_hf.marking.silent.orders import is_as
@@ -16,7 +17,8 @@ from dip_hf.marking.silent.orders import is_as
 
 def rows_of(source: Source, key: Key) -> Sample:
     """A copy's rows under the key's columns, which a thief may have renamed."""
-    settings, kind, names = key.settings, key.kind, set(source.head.column_names)
+    settings, kind = key.settings, key.kind
+    names = set(with_fields(source.head, kind.columns).column_names)
     if (
         settings.mode == "silent"
         and set(kind.columns if settings.relabel else kind.content) <= names

@@ -17,6 +17,7 @@ from dip_hf.keys.blueprint import Blueprint, Settings
 from dip_hf.keys.pool import GROUP, MAX_POOL_ROWS, Pool, PoolRow
 from dip_hf.kinds.cells import as_json
 from dip_hf.kinds.choice import Choice
+from dip_hf.kinds.fields import with_fields
 from dip_hf.kinds.generative import Generative
 from dip_hf.kinds.labelled import Labelled
 from dip_hf.kinds.scored import Scored
@@ -54,7 +55,7 @@ def design_pool(
     # A copy of a withheld row would teach the model all the same.
     repeated = np.isin(sample.hashes, sample.hashes[earlier_repeats(sample.hashes) > 0])
     for table in source.other_splits():
-        if set(kind.content) <= set(table.column_names):
+        if set(kind.content) <= set(with_fields(table, kind.content).column_names):
             repeated |= np.isin(sample.hashes, sample.wanted.hashes(table))
     usable = Usable.of(
         {
@@ -94,6 +95,10 @@ def design_pool(
 def _relabels(sample: Sample, options: Options) -> bool:
     """Left to itself, a benchmark keeps all of its items if their order is free."""
     kind, is_open = sample.kind, options.relabel is None and options.mode is None
+    if options.relabel and (nested := set(kind.columns) - set(sample.features)):
+        raise DipError(
+            f"{min(nested)!r} is a nested field, which is never edited. Leave out relabel."
+        )
     if isinstance(kind, Choice) and (options.relabel or is_open):
         obstacle = obstacle_to_orders(sample, kind)
         if obstacle and options.relabel:
