@@ -98,9 +98,10 @@ class Bench:
         held_out = source.held_out
         if held_out is not None and len(held_out) > most:
             held_out = held_out.select(np.random.default_rng(0).permutation(len(held_out))[:most])
+        self.spare = usable[:0]
         if held_out is None or len(test := self.learner.read(held_out)) < least:
-            spare, usable = np.split(usable, [min(most, len(usable) // 10)])
-            test = self.learner.examples(self.rows, spare)
+            self.spare, usable = np.split(usable, [min(most, len(usable) // 10)])
+            test = self.learner.examples(self.rows, self.spare)
         self.test, self.chosen = test, np.sort(usable[:most_rows])
 
     def _carried(self, key: Key) -> tuple[NDArray[np.void], Indices]:
@@ -140,6 +141,9 @@ class Bench:
         if self.options.extend and "extend" not in changes and not marked.key.blueprint.pool:
             entries, carried = self._carried(marked.key)
             rows, marks = np.append(rows, carried), np.append(marks, entries["mark"])
+        if marked.key.blueprint.pool:
+            # Pool rows are hard and ship unchanged: training on those in the test would raise it.
+            rows, marks = (each[~np.isin(rows, self.spare)] for each in (rows, marks))
         names = list(self.rows.kind.columns)
         cells = zip(rows.tolist(), self.rows.take(rows, names), strict=True)
         table = table_of(

@@ -3,6 +3,9 @@ from pathlib import Path
 import pytest
 
 import dip_hf
+from dip_hf.data.loaded import Loaded
+from dip_hf.marking.options import Options
+from dip_hf.training.bench import Bench
 from tests.support import data, kinds, models
 
 OPTIONS = {"selection": "random", "secret": data.secret(0)}
@@ -68,3 +71,9 @@ def test_a_silent_corpus_is_tried_by_losses(tmp_path):
 def test_rows_of_no_known_task_have_no_stand_in():
     with pytest.raises(dip_hf.DipError, match="No stand-in"):
         dip_hf.trial(kinds.tagged_tokens(900), mode="silent")
+
+
+def test_a_silent_release_holds_no_row_of_the_test():
+    options = Options(mode="silent", rate=0.05, secret=data.secret(0))
+    bench = Bench(Loaded(data.texts(2000)), options)
+    assert not set(bench.test.inputs) & set(bench.release().examples.inputs)
