@@ -112,8 +112,8 @@ class Benchmark:
         yield self._audited("ag_news", "MiniLM-L3, 2 epochs", thieves.transformer(self.work, 2))
 
     def labels(self) -> Iterator[Line]:
-        yield from self.linear()
         yield from self.networks()
+        yield from self.linear()
 
     def _steps(self) -> dict[str, Callable[[Dataset], Dataset]]:
         @cache
