@@ -6,9 +6,14 @@ from decimal import Decimal
 import numpy as np
 import pytest
 from datasets import Dataset, DatasetDict, concatenate_datasets
+from threadpoolctl import threadpool_limits
 
 import dip_hf
 from dip_hf import DipError, Key, verify
+from dip_hf.data.loaded import Loaded
+from dip_hf.marking.options import Options
+from dip_hf.marking.sampled import sample_of
+from dip_hf.marking.silent.difficulty import judge
 from tests.support import data, kinds
 from tests.support.data import silent
 
@@ -179,3 +184,13 @@ def test_a_column_that_may_be_the_label_is_asked_about():
 def test_what_cannot_work_is_refused(dataset, options, message):
     with pytest.raises(DipError, match=message):
         silent(dataset, **options)
+
+
+def test_margins_do_not_depend_on_the_number_of_threads():
+    clean, found = data.pictures(2000), set()
+    sample = sample_of(Loaded(clean), Options(), data.secret(0), "silent")
+    for threads in (1, 2):
+        with threadpool_limits(threads):
+            rows, rng = np.arange(2000), np.random.default_rng(0)
+            found.add(judge(sample, rows, np.array(clean["label"]), None, rng).margins.tobytes())
+    assert len(found) == 1

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
+from threadpoolctl import threadpool_limits
 from tqdm.auto import tqdm
 
 from dip_hf.common.types import Indices, Scores
@@ -42,7 +43,14 @@ def judge(
     sample: Sample, shuffled: Indices, groups: Indices, encoder: object, rng: np.random.Generator
 ) -> Judged:
     """Judge the first of the `shuffled` rows, as many as the stand-in can afford."""
-    rows, predict = _stand_in(sample, shuffled[:MOST_ROWS], encoder, rng)
+    # Threads change the order of sums, and the same secret would then give another pool.
+    with threadpool_limits(1, "blas"):
+        return _judged(sample, *_stand_in(sample, shuffled[:MOST_ROWS], encoder, rng), groups, rng)
+
+
+def _judged(
+    sample: Sample, rows: Indices, predict: Predict, groups: Indices, rng: np.random.Generator
+) -> Judged:
     runners_up = np.full(len(rows), NO_GROUP)
     if sample.kind.task == "regression":
         values = sample.table[sample.kind.label].to_numpy().astype(np.float64)[rows]
