@@ -7,7 +7,9 @@ ptb, dolly and diamonds.
 import argparse
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
 from functools import cache, partial
+from multiprocessing import get_context
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -267,12 +269,22 @@ class Benchmark:
 P = ["Median p", "Each key"]
 TABLES = {
     "labels": ["Data", "Thief", "Queries", *P, "Unmarked twin, least p", "Test score (twin's)"],
-    "removal": ["Thief", "Before training, it", *P, "Cost in points"],
     "language": ["Data", "Thief and evidence", "Queries", *P, "Innocent p"],
+    "removal": ["Thief", "Before training, it", *P, "Cost in points"],
     "buyers": ["Copies", "Traced from", "Worst source, median p", "Each run", "Others, least p"],
     "false_alarms": ["Innocent model", "p ≤ 0.05", "p ≤ 0.01", "p ≤ 0.001"],
     "speed": ["Job", "Seconds", "Plain copy", "Peak MB"],
 }
+
+
+def lines_of(data: Path, work: Path, part: str) -> list[Line]:
+    disable_progress_bars()
+    lines = []
+    for line in getattr(Benchmark(data, work), part)():
+        print(*line, sep=" | ", flush=True)
+        lines.append(line)
+    return lines
+
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
@@ -280,11 +292,11 @@ if __name__ == "__main__":
     parser.add_argument("--only", nargs="*", choices=TABLES, default=TABLES)
     parser.add_argument("--work", type=Path, default=Path("runs/silent"), help="trained weights")
     args = parser.parse_args()
-    disable_progress_bars()
-    benchmark = Benchmark(args.data, args.work)
-    for part in args.only:
-        lines = []
-        for line in getattr(benchmark, part)():
-            print(*line, sep=" | ", flush=True)
-            lines.append(line)
-        fill("silent.md", part, table(TABLES[part], lines))
+    measure = partial(lines_of, args.data, args.work)
+    together = [part for part in args.only if part != "speed"]
+    with ProcessPoolExecutor(2, get_context("spawn")) as workers:
+        for part, lines in zip(together, workers.map(measure, together), strict=True):
+            fill("silent.md", part, table(TABLES[part], lines))
+    # Timings need the cores to themselves.
+    if "speed" in args.only:
+        fill("silent.md", "speed", table(TABLES["speed"], measure("speed")))

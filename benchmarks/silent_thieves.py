@@ -130,13 +130,13 @@ def transformer(work: Path, epochs: int) -> Thief:
 
 
 def language_model(work: Path, texts: list[str] | None) -> tuple[Any, Any]:
-    """After one epoch on `texts`, or as published."""
+    """After one epoch on `texts`, or as published. It is served in half precision."""
     tokenizer = transformers.AutoTokenizer.from_pretrained(GENERATOR)
     tokenizer.pad_token = tokenizer.eos_token
     torch.manual_seed(0)
     model = transformers.AutoModelForCausalLM.from_pretrained(GENERATOR, dtype=torch.float32)
     if texts is None:
-        return model.eval(), tokenizer
+        return model.eval().bfloat16(), tokenizer
 
     def loss_of(wrapped: Any, some: Any) -> Any:
         cut = {"padding": True, "truncation": True, "max_length": LONGEST}
@@ -147,7 +147,7 @@ def language_model(work: Path, texts: list[str] | None) -> tuple[Any, Any]:
 
     run = Run(model=GENERATOR, epochs=1, batch_size=16, learning_rate=2e-4)
     _fit(model, loss_of, list(map(len, texts)), run, texts, work)
-    return model, tokenizer
+    return model.bfloat16(), tokenizer
 
 
 def next_words(model: Any, tokenizer: Any) -> Predict:
@@ -178,7 +178,7 @@ def retrieval(passages: list[str], *, reads: bool) -> Predict:
     if not reads:
         return found_for
     tokenizer = transformers.AutoTokenizer.from_pretrained(READER)
-    model = transformers.AutoModelForSeq2SeqLM.from_pretrained(READER)
+    model = transformers.AutoModelForSeq2SeqLM.from_pretrained(READER, dtype=torch.bfloat16)
 
     def answer(questions: list[str]) -> list[str]:
         pairs = zip(questions, found_for(questions), strict=True)
