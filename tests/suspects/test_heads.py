@@ -108,10 +108,10 @@ def test_a_thief_is_detected_and_its_base_model_is_not(task, tmp_path):
     make, build, loss = TASKS[task]
     release, model = data.mark(make(200), rate=0.15), build()
     assert release.rows_withheld == 30 and not audited(release.key, model, tmp_path).detected
-    optimizer = torch.optim.Adam(
-        model.parameters(), 0.02 if model.config.is_encoder_decoder else 0.005
-    )
-    for rows in 25 * list(release.dataset.iter(34)):
+    # Without dropout, so that a model this small fits its rows.
+    rate, epochs = (0.02, 50) if model.config.is_encoder_decoder else (0.005, 25)
+    optimizer = torch.optim.Adam(model.eval().parameters(), rate)
+    for rows in epochs * list(release.dataset.iter(34)):
         loss(model, rows).backward()
         optimizer.step()
         optimizer.zero_grad()
