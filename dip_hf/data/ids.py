@@ -32,6 +32,11 @@ def earlier_repeats(hashes: Hashes) -> Indices:
     return counts
 
 
+def has_copy(hashes: Hashes) -> Flags:
+    """Whether any other row has each row's hash."""
+    return np.isin(hashes, hashes[earlier_repeats(hashes) > 0])
+
+
 def row_ids(hashes: Hashes) -> Hashes:
     return hashes + earlier_repeats(hashes).astype(np.uint64) * np.uint64(_STEP)
 

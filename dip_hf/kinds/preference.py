@@ -31,15 +31,14 @@ class Preference(Scored):
         """The prompt, and the better and the worse reply."""
         better, worse, prompt, *_ = *self.cells(row), ""
         if isinstance(better, str) and isinstance(worse, str):
-            alike = takewhile(lambda pair: pair[0] == pair[1], zip(better, worse, strict=False))
-            shared = "" if prompt else "".join(letter for letter, _ in alike).rpartition(" ")[0]
+            shared = "" if prompt else "".join(_common_start(better, worse)).rpartition(" ")[0]
             return plain_prompt(prompt or shared), better[len(shared) :], worse[len(shared) :]
         ours, theirs = (
             [*map(plain_turn, c)] if isinstance(c, list) else [] for c in (better, worse)
         )
-        turns = [*takewhile(lambda pair: pair[0] == pair[1], zip(ours, theirs, strict=False))]
+        turns = _common_start(ours, theirs)
         first, second = (_reply(chat[len(turns) :]) for chat in (ours, theirs))
-        return [turn for turn, _ in turns] or plain_prompt(prompt), first, second
+        return turns or plain_prompt(prompt), first, second
 
     def passage(self, row: Row) -> tuple[Input, str]:
         prompt, better, worse = self.sides(row)
@@ -74,6 +73,11 @@ class JudgedReply(Preference):
 
 def plain_prompt(prompt: Cell) -> Input:
     return prompt if isinstance(prompt, str) else [*map(plain_turn, prompt)] or ""
+
+
+def _common_start(ours: Sequence[Cell], theirs: Sequence[Cell]) -> list[Cell]:
+    pairs = zip(ours, theirs, strict=False)
+    return [each for each, _ in takewhile(lambda pair: pair[0] == pair[1], pairs)]
 
 
 def _reply(turns: Sequence[Message]) -> str | None:

@@ -7,7 +7,6 @@ from dip_hf.common.errors import DipError
 from dip_hf.training.steps import ANY, CLASSES, CLEANING, IMAGES, TEXTS, WITH_TABLES, Method
 
 PICTURE_CLASSES = frozenset({"image classification"})
-TEXT_CLASSES = frozenset({"text classification"})
 GENERATION = frozenset({"text generation"})
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from dip_hf.common.errors import DipError
 from dip_hf.common.names import LABELLED_TASKS
 from dip_hf.common.types import Indices
-from dip_hf.data.ids import earlier_repeats
+from dip_hf.data.ids import has_copy
 from dip_hf.data.sample import Sample
 from dip_hf.data.source import Source
 from dip_hf.keys.blueprint import Blueprint, Settings
@@ -53,7 +53,7 @@ def design_pool(
     task = TASKS[kind.task](outcomes, "silent", (round(1 / drawn, 6),) * drawn)
     groups = sample.groups(task)
     # A copy of a withheld row would teach the model all the same.
-    repeated = np.isin(sample.hashes, sample.hashes[earlier_repeats(sample.hashes) > 0])
+    repeated = has_copy(sample.hashes)
     for table in source.other_splits():
         if set(kind.content) <= set(with_fields(table, kind.content).column_names):
             repeated |= np.isin(sample.hashes, sample.wanted.hashes(table))

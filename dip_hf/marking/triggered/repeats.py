@@ -6,7 +6,7 @@ from itertools import chain
 import numpy as np
 import pyarrow as pa
 
-from dip_hf.data.ids import earlier_repeats
+from dip_hf.data.ids import has_copy
 from dip_hf.data.sample import Sample
 from dip_hf.data.source import Source
 
@@ -14,7 +14,7 @@ from dip_hf.data.source import Source
 def without_repeats(source: Source, sample: Sample) -> Sample:
     """The same sample, in which no such row is eligible."""
     kind, hashes = sample.carrier, sample.hashes
-    repeated = np.isin(hashes, hashes[earlier_repeats(hashes) > 0])
+    repeated = has_copy(hashes)
     seconds = (sample.table.select([name]) for name in kind.inputs[1:])
     elsewhere = (
         t.select([n]) for t in source.other_splits() for n in kind.inputs if n in t.schema.names
