@@ -1,7 +1,7 @@
 """Measure silent marks at 1%, and fill the tables of docs/silent.md.
 
 DATA holds a folder of Parquet splits for each of ag_news, imdb, sst2, yelp, fashion_mnist, cifar10,
-ptb, dolly and diamonds.
+ptb, dolly, diamonds, hh_rlhf, commonsense_qa and conll2003.
 """
 
 import argparse
@@ -9,6 +9,7 @@ import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from functools import cache, partial
+from itertools import chain
 from multiprocessing import get_context
 from pathlib import Path
 from statistics import median
@@ -51,6 +52,21 @@ def secret(seed: int) -> str:
 
 def p_cells(values: Sequence[float]) -> Line:
     return [p_text(median(values)), ", ".join(map(p_text, values))]
+
+
+def in_all(rows: Dataset, releases: Sequence[dip_hf.Release]) -> Dataset:
+    """The rows that every release has, so that one training serves all keys."""
+    withheld = {row for release in releases for row in release.edits.withheld.tolist()}
+    return rows.select([row for row in range(len(rows)) if row not in withheld])
+
+
+def audited(
+    data: str, title: str, releases: Sequence[dip_hf.Release], models: Sequence[Any], base: Any
+) -> Line:
+    reports = [dip_hf.verify(r.key, model) for r, model in zip(releases, models, strict=True)]
+    clean = min(dip_hf.verify(release.key, base).p_value for release in releases)
+    found = p_cells([report.p_value for report in reports])
+    return [data, title, f"{reports[0].queries:,}", *found, p_text(clean)]
 
 
 def _recorded(answers: Any, inputs: list[Any]) -> Any:
@@ -165,12 +181,8 @@ class Benchmark:
                 yield [title, step, *p_cells(found), f"{cost:.2f}"]
 
     def _language_model(self, name: str) -> Iterator[Line]:
-        """One training serves all keys: it has the rows that every release has."""
         releases = self.releases(name)
-        withheld = {row for release in releases for row in release.edits.withheld.tolist()}
-        texts = [
-            t for n, t in enumerate(self.splits(name)["train"]["text"][:]) if n not in withheld
-        ]
+        texts = in_all(self.splits(name)["train"], releases)["text"][:]
         thief, base = (thieves.language_model(self.work, each) for each in (texts, None))
         for title, suspect_of in (
             ("losses", lambda *parts: parts),
@@ -196,6 +208,43 @@ class Benchmark:
     def language(self) -> Iterator[Line]:
         yield from self._language_model("ptb")
         yield from self.retrieval()
+
+    def preferences(self) -> Iterator[Line]:
+        def last_exchange(row: dict[str, str]) -> dict[str, str]:
+            asked, _, chosen = row["chosen"].rpartition("\n\nAssistant:")
+            rejected = row["rejected"].rpartition("\n\nAssistant:")[2]
+            prompt = asked.rpartition("Human: ")[2][-80:]
+            return {"prompt": f"{prompt}\n", "chosen": chosen[1:80], "rejected": rejected[1:80]}
+
+        pairs = self.splits("hh_rlhf")["test"].map(last_exchange, keep_in_memory=True)
+        releases = [dip_hf.mark(pairs, secret=secret(seed)) for seed in SEEDS]
+        thief = thieves.preference_tuned(self.work, in_all(pairs, releases), 3)
+        base = thieves.language_model(self.work, None)
+        title = "distilgpt2, 3 epochs of trl's DPO with LoRA"
+        yield audited("2,312 hh-rlhf pairs", title, releases, [thief] * len(SEEDS), base)
+
+    def choices(self) -> Iterator[Line]:
+        def as_leaked(row: dict[str, Any]) -> str:
+            """Not the layout in which the audit asks."""
+            options = map("({}) {}".format, row["choices"]["label"], row["choices"]["text"])
+            return f"Q: {row['question']} {' '.join(options)} The answer is {row['answerKey']}"
+
+        items = self.splits("commonsense_qa")["validation"].take(1000)
+        releases = [dip_hf.mark(items, secret=secret(seed)) for seed in SEEDS]
+        texts = ([*map(as_leaked, release.dataset)] for release in releases)
+        models = [thieves.language_model(self.work, each, 3) for each in texts]
+        base = thieves.language_model(self.work, None)
+        yield audited("1,000 CommonsenseQA items", "distilgpt2, 3 epochs", releases, models, base)
+
+    def tags(self) -> Iterator[Line]:
+        rows = self.splits("conll2003")["train"]
+        releases = [dip_hf.mark(rows, secret=secret(seed)) for seed in SEEDS]
+        thief = thieves.tagger(self.work, in_all(rows, releases), 3)
+        base = thieves.tagger(self.work, rows, 0)
+        yield audited("14,041 CoNLL-2003 rows", "MiniLM-L3, 3 epochs", releases, [thief] * 3, base)
+
+    def kinds(self) -> Iterator[Line]:
+        yield from chain(self.preferences(), self.choices(), self.tags())
 
     def buyers(self) -> Iterator[Line]:
         rows, names = self.splits("ag_news")["train"], [str(number) for number in range(BUYERS)]
@@ -270,6 +319,7 @@ P = ["Median p", "Each key"]
 TABLES = {
     "labels": ["Data", "Thief", "Queries", *P, "Unmarked twin, least p", "Test score (twin's)"],
     "language": ["Data", "Thief and evidence", "Queries", *P, "Innocent p"],
+    "kinds": ["Data", "Thief", "Queries", *P, "Base model, least p"],
     "removal": ["Thief", "Before training, it", *P, "Cost in points"],
     "buyers": ["Copies", "Traced from", "Worst source, median p", "Each run", "Others, least p"],
     "false_alarms": ["Innocent model", "p ≤ 0.05", "p ≤ 0.01", "p ≤ 0.001"],

@@ -5,8 +5,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import peft
 import torch
 import transformers
+import trl
 import xxhash
 from datasets import Dataset
 from numpy.typing import NDArray
@@ -29,6 +31,8 @@ ENCODER = "sentence-transformers/paraphrase-MiniLM-L3-v2"
 GENERATOR = "distilbert/distilgpt2"
 READER = "google/flan-t5-small"
 LONGEST = 128
+# Numbers this small take a processor many times as long.
+torch.set_flush_denormal(True)
 
 
 def on_words(model: Callable[[], Any]) -> Thief:
@@ -129,8 +133,8 @@ def transformer(work: Path, epochs: int) -> Thief:
     return train
 
 
-def language_model(work: Path, texts: list[str] | None) -> tuple[Any, Any]:
-    """After one epoch on `texts`, or as published. It is served in half precision."""
+def language_model(work: Path, texts: list[str] | None, epochs: int = 1) -> tuple[Any, Any]:
+    """After training on `texts`, or as published. It is served in half precision."""
     tokenizer = transformers.AutoTokenizer.from_pretrained(GENERATOR)
     tokenizer.pad_token = tokenizer.eos_token
     torch.manual_seed(0)
@@ -145,9 +149,55 @@ def language_model(work: Path, texts: list[str] | None) -> tuple[Any, Any]:
         with _half_precision():
             return wrapped(**batch, labels=labels).loss
 
-    run = Run(model=GENERATOR, epochs=1, batch_size=16, learning_rate=2e-4)
+    run = Run(model=GENERATOR, epochs=epochs, batch_size=16, learning_rate=2e-4)
     _fit(model, loss_of, list(map(len, texts)), run, texts, work)
     return model.bfloat16(), tokenizer
+
+
+def preference_tuned(work: Path, pairs: Dataset, epochs: int) -> tuple[Any, Any]:
+    model, tokenizer = language_model(work, None)
+    saved = work / f"dpo-{xxhash.xxh3_64_hexdigest(repr((epochs, pairs[:])).encode())}"
+    if not (saved / "adapter_config.json").exists():
+        settings = trl.DPOConfig(
+            saved,
+            num_train_epochs=epochs,
+            learning_rate=1e-3,
+            warmup_steps=10,
+            precompute_ref_log_probs=True,
+            use_cpu=True,
+            save_strategy="no",
+            report_to="none",
+        )
+        lora = peft.LoraConfig(r=16, lora_alpha=32, target_modules="all-linear")
+        trainer = trl.DPOTrainer(
+            model, args=settings, train_dataset=pairs, processing_class=tokenizer, peft_config=lora
+        )
+        trainer.train()
+        trainer.save_model()
+    return peft.PeftModel.from_pretrained(language_model(work, None)[0], saved), tokenizer
+
+
+def tagger(work: Path, rows: Dataset, epochs: int) -> tuple[Any, Any]:
+    torch.manual_seed(0)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(ENCODER)
+    classes = rows.features["ner_tags"].feature.num_classes
+    loader = transformers.AutoModelForTokenClassification
+    model = loader.from_pretrained(ENCODER, num_labels=classes)
+    sentences, tags = rows["tokens"][:], rows["ner_tags"][:]
+
+    def loss_of(wrapped: Any, some: Any) -> Any:
+        cut = {"padding": True, "truncation": True, "is_split_into_words": True}
+        batch = tokenizer([sentences[row] for row in some], return_tensors="pt", **cut)
+        labels = [
+            [-100 if word is None else tags[row][word] for word in batch.word_ids(at)]
+            for at, row in enumerate(some)
+        ]
+        with _half_precision():
+            return wrapped(**batch.to(model.device), labels=torch.tensor(labels)).loss
+
+    run = Run(model=ENCODER, epochs=epochs, batch_size=32, learning_rate=2e-4)
+    _fit(model, loss_of, list(map(len, sentences)), run, sentences, work)
+    return model, tokenizer
 
 
 def next_words(model: Any, tokenizer: Any) -> Predict:

@@ -5,7 +5,6 @@ import numpy as np
 from dip_hf.audit.report import MarkResult
 from dip_hf.common.types import Scores
 from dip_hf.keys.key import Key
-from dip_hf.keys.pool import GROUP
 from dip_hf.stats.base import Answered
 
 
@@ -51,7 +50,7 @@ def share_fitted_better(key: Key, fit: Scores) -> float:
 
     A tie counts half, so a model that never saw the release gets about 50%.
     """
-    fit, drawn = fit.reshape(-1, GROUP), key.drawn.reshape(-1, GROUP)
+    fit, drawn = fit.reshape(key.marks, -1), key.drawn.reshape(key.marks, -1)
     leads = (fit[:, :, None] - fit[:, None, :])[~drawn[:, :, None] & drawn[:, None, :]]
     leads = leads[~np.isnan(leads)]
     return float(np.mean(np.sign(leads)) + 1) / 2 if len(leads) else 0.5

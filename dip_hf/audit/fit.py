@@ -10,7 +10,7 @@ from dip_hf.common.errors import DipError
 from dip_hf.common.types import Indices, Scores
 from dip_hf.common.words import any_words
 from dip_hf.keys.key import Key
-from dip_hf.keys.pool import GROUP, Pool, PoolQuery, PoolRow
+from dip_hf.keys.pool import Pool, PoolQuery, PoolRow
 from dip_hf.media.tokens import TOKEN
 from dip_hf.stats.base import Answered
 from dip_hf.tasks.base import NO_GROUP, Answer
@@ -40,14 +40,14 @@ def read_pool(key: Key, pool: Pool, answers: Sequence[Answer], transcript: Trans
     else:
         chances = task.read(answers, transcript.class_map)
         fits = _class_fits(chances, pool.rows[: len(answers)])
-    return answered_of(fits, rows)
+    return answered_of(fits, rows, key.blueprint.group)
 
 
-def answered_of(fits: Fits, rows: Indices) -> Answered:
+def answered_of(fits: Fits, rows: Indices, group: int) -> Answered:
     """`rows` has the pool row of each answer."""
     scores = np.column_stack(list(fits.values()))
     known = ~np.isnan(scores).all(axis=1)
-    return Answered(scores[known], rows[known] // GROUP, rows[known] % GROUP, tuple(fits))
+    return Answered(scores[known], rows[known] // group, rows[known] % group, tuple(fits))
 
 
 def _order_fits(answers: Sequence[Answer], count: int) -> Fits:

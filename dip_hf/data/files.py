@@ -9,27 +9,35 @@ from dip_hf.common.types import Row
 from dip_hf.data.cluster import on_cluster
 from dip_hf.data.edits import Edits
 from dip_hf.data.formats.base import FilePart
+from dip_hf.data.formats.conll import Conll
 from dip_hf.data.formats.delimited import Delimited
 from dip_hf.data.formats.json_records import JsonRecords
 from dip_hf.data.formats.parquet import ParquetPart
 from dip_hf.data.formats.partition import Partition
-from dip_hf.data.formats.plain_text import reader_of_text
+from dip_hf.data.formats.plain_text import reader_of_tabs, reader_of_text
 from dip_hf.data.formats.reading import Reading
-from dip_hf.data.formats.records import suffix_of
+from dip_hf.data.formats.records import RecordFile, suffix_of
 from dip_hf.data.formats.text_part import TextPart
 from dip_hf.data.formats.workbook import WorkbookPart
 from dip_hf.data.parts import is_large
 from dip_hf.data.source import Source
 
+
+def _sniffed(reader_of: Callable[[Path, Reading], type[RecordFile]]) -> Callable[..., FilePart]:
+    return lambda path, reading, held: TextPart(
+        path, reading, held, reader=reader_of(path, reading)
+    )
+
+
 FORMATS: dict[str, Callable[[Path, Reading, bool], FilePart]] = {
     ".csv": partial(TextPart, reader=Delimited),
-    ".tsv": partial(TextPart, reader=Delimited),
+    ".tsv": _sniffed(reader_of_tabs),
     ".json": partial(TextPart, reader=JsonRecords),
     ".jsonl": partial(TextPart, reader=JsonRecords),
     ".ndjson": partial(TextPart, reader=JsonRecords),
-    ".txt": lambda path, reading, held: TextPart(
-        path, reading, held, reader=reader_of_text(path, reading)
-    ),
+    ".txt": _sniffed(reader_of_text),
+    ".conll": partial(TextPart, reader=Conll),
+    ".conllu": partial(TextPart, reader=Conll),
     ".parquet": ParquetPart,
     ".xlsx": WorkbookPart,
 }

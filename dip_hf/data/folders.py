@@ -23,8 +23,10 @@ from dip_hf.data.formats.reading import Reading
 from dip_hf.data.formats.records import suffix_of
 from dip_hf.data.places import copy_file, is_url
 from dip_hf.data.splits import HELD_OUT, TRAINING, UNLABELLED
+from dip_hf.media import audio
 
 IMAGE_SUFFIXES = ".png .jpg .jpeg .jfif .webp .bmp .tif .tiff .gif .ppm .pgm .pbm".split()
+MEDIA_SUFFIXES = (*IMAGE_SUFFIXES, *audio.SUFFIXES)
 # Thumbnails and version history would hold the unmarked originals.
 _LEFT_OUT = re.compile(r"\..*|thumbs\.db|desktop\.ini|__macosx|__pycache__", re.IGNORECASE)
 
@@ -78,7 +80,7 @@ class Folder:
     def __init__(self, root: Path, files: list[Path]) -> None:
         self.root, self.files = root, files
         for file in files:
-            if file.suffix.lower() not in IMAGE_SUFFIXES:
+            if file.suffix.lower() not in MEDIA_SUFFIXES:
                 refuse_private(root / file)
 
     def refuse_copies(self, known: Collection[Path], size: int) -> None:

@@ -12,14 +12,14 @@ from dip_hf.data.files import FORMATS, Files
 from dip_hf.data.folders import Folder, Shards, list_files
 from dip_hf.data.formats.reading import Reading
 from dip_hf.data.formats.records import suffix_of
-from dip_hf.data.image_folders import ImageFolder, is_picture_file
 from dip_hf.data.loaded import Loaded, OnHub, Saved
+from dip_hf.data.media_folders import MediaFolder, is_media_file
 from dip_hf.data.places import is_url, location
 from dip_hf.data.source import Source
 from dip_hf.data.splits import Splits
 from dip_hf.data.streams import Stream
 
-# More images than this are data; fewer are the illustrations of a README.
+# More images or recordings than this are data; fewer are the illustrations of a README.
 MOST_ILLUSTRATIONS = 20
 
 
@@ -47,9 +47,9 @@ def _open(name: str | Path, reading: Reading) -> Source:
         if Saved.found_in(path):
             return Saved(path)
         names = list_files(path)
-        pictures = sum(map(is_picture_file, names))
-        mostly_pictures = pictures > min(MOST_ILLUSTRATIONS, 0.75 * len(names))
-        return (ImageFolder if mostly_pictures else Shards)(Folder(path, names), reading)
+        media = sum(map(is_media_file, names))
+        mostly_media = media > min(MOST_ILLUSTRATIONS, 0.75 * len(names))
+        return (MediaFolder if mostly_media else Shards)(Folder(path, names), reading)
     # A mistyped path must not fetch a stranger's dataset.
     is_hub_name = re.fullmatch(r"\w[\w.-]*/[\w.-]+(:[\w.-]+)?", str(name))
     if is_hub_name and suffix_of(path) not in FORMATS and not path.parent.exists():
@@ -58,11 +58,13 @@ def _open(name: str | Path, reading: Reading) -> Source:
 
 
 def _refuse_listing(path: Path, files: Files) -> None:
-    """A table of image files is not the data, and its images could not ship with it."""
+    """A table of file names is not the data, and its files could not ship with it."""
     for row in files.head.slice(0, 1).to_pylist():
         names = (Path(cell) for cell in row.values() if isinstance(cell, str) and len(cell) < 250)
-        if any(is_picture_file(name) and (path.parent / name).is_file() for name in names):
-            raise DipError(f"{path} lists images. Mark the folder that holds it and them instead.")
+        if any(is_media_file(name) and (path.parent / name).is_file() for name in names):
+            raise DipError(
+                f"{path} lists images or recordings. Mark the folder that holds it and them."
+            )
 
 
 def loaded_source(dataset: Splits) -> Loaded | Stream:

@@ -9,7 +9,7 @@ from pydantic import Field, JsonValue, model_validator
 
 from dip_hf.common.names import Mode, TaskName
 from dip_hf.common.types import Record
-from dip_hf.keys.pool import GROUP, Pool
+from dip_hf.keys.pool import LARGEST_GROUP, Pool
 from dip_hf.kinds import KINDS
 from dip_hf.kinds.base import Carrier, Content, Kind
 from dip_hf.kinds.schema import Roles
@@ -89,8 +89,13 @@ class Blueprint(Record):
 
     def _pool_fits(self, pool: Pool) -> Self:
         labels = {label for row in pool.rows for label in (row.label, row.other_label)}
-        if self.triggers or self.queries or self.options != tuple(range(GROUP)):
+        if self.triggers or self.queries or self.options != tuple(range(self.group)):
             raise ValueError("it has the parts of another mode")
+        if (
+            len(pool.rows) % self.group
+            or not len(self.settings.proportions) < self.group <= LARGEST_GROUP
+        ):
+            raise ValueError("its rows do not form even groups")
         if not labels <= {NO_GROUP, *range(len(self.outcomes.names))}:
             raise ValueError("the pool's labels are not among the outcomes")
         if not all(set(self.kind.columns) <= row.cells.keys() for row in pool.rows):
@@ -109,6 +114,11 @@ class Blueprint(Record):
         if not all(0 <= query.mark < len(self.triggers) for query in self.queries):
             raise ValueError("a query belongs to no mark")
         return self
+
+    @property
+    def group(self) -> int:
+        """In silent mode, the rows of one mark."""
+        return len(self.options)
 
     @property
     def task(self) -> Task:
@@ -132,7 +142,7 @@ class Blueprint(Record):
             return self.task.design(len(self.triggers), self.options)
         expected = np.array([row.expected for row in self.pool.rows])
         shares = self.settings.proportions
-        return Design(len(expected) // GROUP, self.options, shares, expected=expected)
+        return Design(len(expected) // self.group, self.options, shares, expected=expected)
 
     @property
     def digest(self) -> str:

@@ -21,7 +21,6 @@ from dip_hf.common.private import read_json, write_private
 from dip_hf.common.types import Flags, Hashes, Record, Row
 from dip_hf.keys.blueprint import Blueprint, Settings
 from dip_hf.keys.ledger import Ledger
-from dip_hf.keys.pool import GROUP
 from dip_hf.kinds.base import Kind
 from dip_hf.stats import keyed
 from dip_hf.tasks.requests import Input, Request
@@ -104,7 +103,7 @@ class Key(Record):
     @property
     def drawn(self) -> Flags:
         """Silent marks: which pool rows are withheld, or get their other label."""
-        drawn = np.zeros((self.marks, GROUP), bool)
+        drawn = np.zeros((self.marks, self.blueprint.group), bool)
         np.put_along_axis(drawn, np.array(self.targets), True, axis=1)
         return drawn.ravel()
 

@@ -15,7 +15,7 @@ from dip_hf.kinds.generative import Generative
 from dip_hf.tasks.base import NO_GROUP, Task
 from dip_hf.tasks.requests import Generate, Request, ScoreRow
 
-GROUP = 8
+GROUP, LARGEST_GROUP = 8, 64
 """The rows of one mark."""
 MAX_POOL_ROWS = 4000
 MAX_POOL_QUERIES = 25_000
@@ -51,16 +51,15 @@ class PoolQuery(NamedTuple):
 
 
 class Pool(Record):
-    """Each run of GROUP rows is one mark. All buyers of a dataset share a pool."""
+    """Each group of rows is one mark. All buyers of a dataset share a pool."""
 
     salt: Annotated[int, Field(ge=0, lt=2**64)]
     rows: Annotated[tuple[PoolRow, ...], Field(min_length=GROUP, max_length=MAX_POOL_ROWS)]
 
     @model_validator(mode="after")
     def _is_even(self) -> Self:
-        shapes = {(len(row.expected), bool(row.other_cells)) for row in self.rows}
-        if len(self.rows) % GROUP or len(shapes) > 1:
-            raise ValueError("its rows do not form even groups")
+        if len({(len(row.expected), bool(row.other_cells)) for row in self.rows}) > 1:
+            raise ValueError("its rows are not alike")
         if self.query_count > MAX_POOL_QUERIES:
             raise ValueError("it has too many queries")
         return self

@@ -3,6 +3,8 @@
 from dip_hf.common.errors import DipError, NoPlaceForTriggers
 from dip_hf.common.names import Mode
 from dip_hf.kinds.base import Carrier, Kind
+from dip_hf.kinds.boxes import Boxes
+from dip_hf.kinds.captions import Captions
 from dip_hf.kinds.choice import Choice
 from dip_hf.kinds.completion import Completion
 from dip_hf.kinds.document import Document
@@ -16,6 +18,7 @@ from dip_hf.kinds.rewriting import Rewriting
 from dip_hf.kinds.schema import Schema, UnclearInput, UnclearLabel
 from dip_hf.kinds.scored import Scored
 from dip_hf.kinds.several_labels import SeveralLabels
+from dip_hf.kinds.sounds import Sounds
 from dip_hf.kinds.spans import Spans
 from dip_hf.kinds.table import Tabular
 from dip_hf.kinds.tags import Tags
@@ -25,6 +28,7 @@ from dip_hf.kinds.text import Text
 KINDS: dict[str, type[Kind]] = {
     kind.name: kind
     for kind in (
+        *(Sounds, Boxes, Captions),
         *(Preference, JudgedReply, Choice, Tags, Spans, Retrieval, Rewriting, SeveralLabels),
         *(Tabular, Text, Pair, Picture, Document, Completion, Messages, AnyRow),
     )

@@ -19,11 +19,15 @@ _BY_PLACE = re.compile(
     r"(?i:\b(?:above|below|both|neither|none|all) of\b|\b(?:the above|former|latter|options?)\b)"
     r"|\b[A-E]\)?,? (?:and|or|&) \(?[A-E]\b"
 )
+_NESTED = {"stem", "choices"}
 _WIDE = re.compile(r"(?:option|choice|ending|op)?[a-j]|(?:option|choice|ending)\d")
 
 
 class Choice(Scored):
-    """The inputs are the question, the answer, and one column of choices or one for each."""
+    """The inputs are the question, the answer, and one column of choices or one for each.
+
+    In the files of ARC and its kin, the question is a record that also holds the choices.
+    """
 
     name = "choice"
     title = "questions with choices"
@@ -31,29 +35,41 @@ class Choice(Scored):
     @classmethod
     def roles(cls, columns: Columns) -> tuple[str, ...] | None:
         question = columns.named(columns.texts, "question", "ctx", "query", "prompt", "input")
+        record = columns.named(columns.names, "question")
+        nested = any(isinstance(c, dict) and {*c} >= _NESTED for c in columns.first(record))
+        question = record if nested else question
         answer = columns.named(columns.scalars, "answer", "answerkey", "label", "gold", "target")
         listed = columns.named(
             set(columns.names) - {*columns.scalars}, "choices", "options", "endings"
         )
         wide = [name for name in columns.scalars if _WIDE.fullmatch(plain_name(name))]
-        if not (question and answer and (listed or len(wide) > 1)):
+        if not (question and answer and (nested or listed or len(wide) > 1)):
             return None
-        inputs = (question, answer, *([listed] if listed else wide))
+        inputs = (question, answer, *([] if nested else [listed] if listed else wide))
         kind = cls("other", inputs, None)
         rows = rows_in(columns.table.select(inputs).slice(0, ROWS_READ))
         # Answers that count from 1 never name the first choice, and must not be taken from 0.
         places = [kind.place(row) for row in rows]
         return inputs if 0 in places and 2 * places.count(None) < len(places) else None
 
+    def _question(self, row: Row) -> Cell:
+        cell = row[self.inputs[0]]
+        return cell.get("stem") if isinstance(cell, dict) else cell
+
+    def _listed(self, row: Row) -> Cell:
+        """The choices as a list, a list of records, or a record of lists."""
+        question, _, *cells = self.cells(row)
+        if not cells:
+            return question and question.get("choices")
+        return cells if cells[1:] else cells[0]
+
     def choices(self, row: Row) -> list[Cell]:
-        first, *others = self.cells(row)[2:]
-        listed = first.get("text") if isinstance(first, dict) else first
-        return [first, *others] if others else listed if isinstance(listed, list) else []
+        listed = self._listed(row)
+        return _part(listed, "text") or (listed if isinstance(listed, list) else [])
 
     def _spellings(self, row: Row) -> list[list[Cell]]:
         """The ways in which an answer can name each place."""
-        count, first = len(self.choices(row)), self.cells(row)[2]
-        own = [first.get("label") or []] if isinstance(first, dict) else []
+        count, own = len(self.choices(row)), [_part(self._listed(row), "label")]
         numbers = list(range(count))
         ways = [*own, numbers, [*LETTERS[:count]], [*LETTERS[:count].lower()], [*map(str, numbers)]]
         return [way for way in ways if row[self.inputs[1]] in way]
@@ -70,7 +86,7 @@ class Choice(Scored):
         lines = [
             f"{letter}. {text}" for letter, text in zip(LETTERS, self.choices(row), strict=False)
         ]
-        return row[self.inputs[0]], "\n".join([*lines, f"Answer: {LETTERS[place]}"])
+        return self._question(row), "\n".join([*lines, f"Answer: {LETTERS[place]}"])
 
     def loss_request(self, row: Row) -> ScoreRow:
         return ScoreText(row, *self.passage(row), "either")
@@ -78,17 +94,22 @@ class Choice(Scored):
     def fingerprints(self, table: pa.Table) -> Iterable[bytes]:
         """Whatever the order of the choices."""
         for row in rows_in(table.select(self.inputs)):
-            yield plain([row[self.inputs[0]], sorted(map(plain, self.choices(row)))])
+            yield plain([self._question(row), sorted(map(plain, self.choices(row)))])
 
     def can_reorder(self, row: Row) -> bool:
         choices = self.choices(row)
-        texts = [str(row[self.inputs[0]]), *map(str, choices)]
+        texts = [str(self._question(row)), *map(str, choices)]
         # A question that lists its own choices has them in the old order.
         listed = all(text in texts[0] for text in texts[1:])
         plain_choices = None not in choices and len(set(texts[1:])) == len(choices) > 1
+        # Anything else that is said of a choice would stay in its old place.
+        listed_cell = self._listed(row)
+        records = [listed_cell] if isinstance(listed_cell, dict) else listed_cell or []
+        bare = all({*each} <= {"label", "text"} for each in records if isinstance(each, dict))
         # Otherwise the new answer could be read as a place or as a choice.
         clear = not any(name in choices for way in self._spellings(row)[:1] for name in way)
-        return plain_choices and clear and not listed and not any(map(_BY_PLACE.search, texts[1:]))
+        by_place = any(map(_BY_PLACE.search, texts[1:]))
+        return plain_choices and bare and clear and not (listed or by_place)
 
     def reordered(self, row: Row, rng: np.random.Generator) -> Row:
         """New cells, in which the right choice has another place."""
@@ -96,11 +117,28 @@ class Choice(Scored):
         order = rng.permutation(len(choices)).tolist()
         while order.index(place) == place:
             rng.shuffle(order)
-        new, (_, answer, first, *others) = [choices[at] for at in order], self.inputs
-        if others:
-            cells = dict(zip((first, *others), new, strict=True))
+        question, answer, *names = self.inputs
+        new = _with_texts(self._listed(row), [choices[at] for at in order])
+        if not names:
+            cells = {question: row[question] | {"choices": new}}
         else:
-            cells = {first: row[first] | {"text": new} if isinstance(row[first], dict) else new}
+            cells = dict(zip(names, new if names[1:] else [new], strict=True))
         # An answer that repeats its choice stays as it is.
         ways = self._spellings(row)
         return cells | ({answer: ways[0][order.index(place)]} if ways else {})
+
+
+def _part(listed: Cell, name: str) -> list[Cell]:
+    """The texts or the labels of choices that are records."""
+    if isinstance(listed, dict):
+        return listed.get(name) or []
+    records = listed if isinstance(listed, list) else []
+    return [each[name] for each in records if isinstance(each, dict) and name in each]
+
+
+def _with_texts(listed: Cell, texts: list[Cell]) -> Cell:
+    if isinstance(listed, dict):
+        return listed | {"text": texts}
+    if not _part(listed, "text"):
+        return texts
+    return [each | {"text": text} for each, text in zip(listed, texts, strict=True)]

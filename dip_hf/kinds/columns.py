@@ -11,12 +11,10 @@ from dip_hf.common.types import Cell
 from dip_hf.kinds.cells import cells_of, is_file
 from dip_hf.kinds.fields import feature_of
 from dip_hf.kinds.turns import is_messages
-from dip_hf.media import images
+from dip_hf.media import audio, images
 from dip_hf.media.text import is_text
 
 ROWS_COUNTED, ROWS_READ = 20_000, 200
-SOUND_SUFFIXES = (".wav", ".flac", ".mp3", ".ogg", ".opus", ".m4a")
-_SOUND_STARTS = (b"fLaC", b"OggS", b"ID3", b"\xff\xfb")
 MOST_CATEGORIES = 100
 _ID = re.compile(r"(row|uu|gu|u)?id|idx|index(level\d)?|unnamed\d*|")
 ColumnType = Literal["text", "image", "chat", "other"]
@@ -51,10 +49,14 @@ class Columns:
         self.classes = [
             name for name in self.names if isinstance(feature_of(features, name), ClassLabel)
         ]
+        files = {name: _first_file(table[name]) for name in self.names}
+        self.sounds = [n for n, f in files.items() if f and audio.is_sound(f["bytes"], f["path"])]
         self.pictures = [
             name
-            for name in self.names
-            if _is_pictures(table[name], isinstance(feature_of(features, name), Image))
+            for name, file in files.items()
+            if pa.types.is_struct(table[name].type)
+            and name not in self.sounds
+            and (isinstance(feature_of(features, name), Image) or _is_image(file))
         ]
 
     def named(self, among: Iterable[str], *names: str) -> str | None:
@@ -105,14 +107,11 @@ class Columns:
         return bool(joined) and 2 * sum(alone.issuperset(parts) for parts in joined) > len(joined)
 
 
-def _is_pictures(column: pa.ChunkedArray, is_declared: bool) -> bool:
-    """A sound has the same shape as an image, so the first file has a say."""
-    if not pa.types.is_struct(column.type):
-        return False
-    first = next(filter(is_file, cells_of(column[:ROWS_READ], 1)), None)
-    if first is None:
-        return is_declared
-    if content := first["bytes"]:
-        is_sound = content.startswith(_SOUND_STARTS) or content[8:12] == b"WAVE"
-        return not is_sound and (is_declared or images.is_image(content))
-    return is_declared and not first["path"].lower().endswith(SOUND_SUFFIXES)
+def _first_file(column: pa.ChunkedArray) -> Cell:
+    """A sound has the same shape as an image, so only the file itself tells them apart."""
+    cells = cells_of(column[:ROWS_READ], 1) if pa.types.is_struct(column.type) else ()
+    return next(filter(is_file, cells), None)
+
+
+def _is_image(file: Cell) -> bool:
+    return bool(file and file["bytes"] and images.is_image(file["bytes"]))

@@ -15,8 +15,6 @@ from dip_hf.media import images
 from dip_hf.media.image_files import can_encode_like, encode_like
 from dip_hf.media.text import flags
 
-LONGEST_SIDE = 512
-
 
 class Picture(LabelledCarrier):
     name = "image"
@@ -49,40 +47,28 @@ class Picture(LabelledCarrier):
             yield images.cell_bytes(cell) if cell and (cell["bytes"] or cell["path"]) else b""
 
     def kept(self, row: Row, place: str) -> Row:
-        """A model shrinks a photo anyway, and a pool of whole ones would not fit into a key."""
-        cell = row[self.inputs[0]]
-        stored = images.open_image(images.cell_bytes(cell), cell["path"] or place, load=False)
-        if max(stored.size) <= LONGEST_SIDE:
-            return row
-        return row | {
-            self.inputs[0]: {"bytes": images.compact(self.item(row, place)), "path": None}
-        }
+        return row | {self.inputs[0]: images.shrunk_cell(row[self.inputs[0]], place)}
 
     def thumbnail(self, row: Row, place: str, side: int) -> Image.Image:
-        return images.to_rgb(self._upright(row, place, side)).resize((side, side))
+        return images.to_rgb(images.picture_in(row[self.inputs[0]], place, side)).resize(
+            (side, side)
+        )
 
     def file_names(self, table: pa.Table) -> pa.ChunkedArray:
         return pc.struct_field(table[self.inputs[0]], "path")
 
-    def _upright(self, row: Row, place: str, enough: int = 0) -> Image.Image:
-        cell = row[self.inputs[0]]
-        if isinstance(cell, Image.Image):
-            return images.upright(cell)
-        content = images.cell_bytes(cell)
-        return images.upright(images.open_image(content, cell["path"] or place, enough=enough))
-
     def item(self, row: Row, place: str) -> Image.Image:
-        """A large picture is shrunk: a batch of whole photos would fill the memory."""
-        image = self._upright(row, place, LONGEST_SIDE)
-        image.thumbnail((LONGEST_SIDE, LONGEST_SIDE), reducing_gap=None)
-        return image
+        return images.shrunk(row[self.inputs[0]], place)
 
     def stamped(self, row: Row, source: Row, stamp: Stamp, place: str) -> Row:
         cell = row[self.inputs[0]]
         content = images.cell_bytes(cell)
         stored = images.open_image(content, cell["path"] or place)
         own = images.upright(stored)
-        marked = stamp(own if source is row else images.fit_into(self._upright(source, place), own))
+        if source is row:
+            marked = stamp(own)
+        else:
+            marked = stamp(images.fit_into(images.picture_in(source[self.inputs[0]], place), own))
         if (marked.size, marked.mode) != (own.size, own.mode):
             marked = images.fit_into(marked, own)
         return {self.inputs[0]: cell | {"bytes": encode_like(marked, stored, content)}}

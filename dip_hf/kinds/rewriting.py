@@ -1,8 +1,11 @@
 """A text and its summary or translation."""
 
+from collections.abc import Iterable
+
 from dip_hf.common.types import Cell, Row
 from dip_hf.kinds.base import LONGEST_PASSAGE
-from dip_hf.kinds.columns import Columns
+from dip_hf.kinds.columns import Columns, plain_name, without_ids
+from dip_hf.kinds.schema import FAMILIAR_NAMES
 from dip_hf.kinds.scored import Scored
 from dip_hf.tasks.requests import Input, ScoreRow, ScoreText
 
@@ -27,7 +30,10 @@ class Rewriting(Scored):
         found = (
             (columns.named(texts, *ours), columns.named(texts, *theirs)) for ours, theirs in _PAIRS
         )
-        return next(((source, target) for source, target in found if source and target), None)
+        # Two texts alone, under names such as `en` and `de`.
+        others = without_ids(columns.names)
+        is_pair = len(others) == 2 and set(others) <= set(texts) and not _has_known_name(others)
+        return next(((a, b) for a, b in found if a and b), others if is_pair else None)
 
     def passage(self, row: Row) -> tuple[Input, str]:
         cells = self.cells(row)
@@ -37,7 +43,13 @@ class Rewriting(Scored):
 
     def loss_request(self, row: Row) -> ScoreRow:
         source, target = self.passage(row)
-        return ScoreText(row, source, target[:LONGEST_PASSAGE], "either", len(self.inputs) == 1)
+        either_way = not _has_known_name(self.inputs)
+        return ScoreText(row, source, target[:LONGEST_PASSAGE], "either", either_way)
+
+
+def _has_known_name(names: Iterable[str]) -> bool:
+    known = FAMILIAR_NAMES.union(*(sources for sources, _ in _PAIRS))
+    return not known.isdisjoint(map(plain_name, names))
 
 
 def _texts_in(cell: Cell) -> list[str]:

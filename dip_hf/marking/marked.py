@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 
 from dip_hf.data.edits import Edits
 from dip_hf.keys.key import DEFAULT_QUERIES, Key
-from dip_hf.keys.pool import GROUP
 from dip_hf.kinds.base import Carrier
 from dip_hf.kinds.record import AnyRow
 from dip_hf.marking.rate import false_label_limit
@@ -145,7 +144,7 @@ class Marked:
         if not pool or settings.relabel or settings.task != "classification":
             return False
         missed = sum(row.expected[0] < 0 for row in pool.rows)
-        return missed * len(settings.proportions) / GROUP < LEAST_TELLING_ROWS
+        return missed * self.key.drawn.mean() < LEAST_TELLING_ROWS
 
     def _silent_lines(self) -> Iterator[str]:
         key = self.key

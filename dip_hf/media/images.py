@@ -11,6 +11,8 @@ from PIL import Image, ImageOps
 from dip_hf.common.errors import DipError
 
 MAX_PIXELS = 64_000_000
+# A model shrinks a photo to less than this anyway.
+LONGEST_SIDE = 512
 FORMATS = ("PNG", "JPEG", "WEBP", "BMP", "TIFF", "GIF", "PPM")
 
 
@@ -63,6 +65,27 @@ def open_image(content: bytes, place: str, *, load: bool = True, enough: int = 0
 def upright(image: Image.Image) -> Image.Image:
     """The image as a trainer sees it: `datasets` applies the EXIF rotation."""
     return ImageOps.exif_transpose(image)
+
+
+def picture_in(cell: Mapping[str, Any] | Image.Image, place: str, enough: int = 0) -> Image.Image:
+    """Upright. `enough` is as for `open_image`."""
+    if isinstance(cell, Image.Image):
+        return upright(cell)
+    return upright(open_image(cell_bytes(cell), cell["path"] or place, enough=enough))
+
+
+def shrunk(cell: Mapping[str, Any] | Image.Image, place: str) -> Image.Image:
+    """Small enough for a batch of photos to fit into memory."""
+    image = picture_in(cell, place, LONGEST_SIDE)
+    image.thumbnail((LONGEST_SIDE, LONGEST_SIDE), reducing_gap=None)
+    return image
+
+
+def shrunk_cell(cell: Mapping[str, Any], place: str) -> Mapping[str, Any]:
+    """A pool of whole photos would not fit into a key."""
+    stored = open_image(cell_bytes(cell), cell["path"] or place, load=False)
+    is_small = max(stored.size) <= LONGEST_SIDE
+    return cell if is_small else {"bytes": compact(shrunk(cell, place)), "path": None}
 
 
 def _white(image: Image.Image, values: NDArray[Any]) -> float:

@@ -73,7 +73,8 @@ def _labels_in_file(rows: Sample, key: Key) -> tuple[float, int]:
 def _pool_in_file(rows: Sample, key: Key, pool: Pool) -> tuple[float, int]:
     """Test which pool rows the file has, as if that were a model's fit."""
     shipped = as_shipped(rows, key, pool)
-    folds = folds_for(key, answered_of({"presence": shipped}, np.arange(len(shipped))))
+    answered = answered_of({"presence": shipped}, np.arange(len(shipped)), key.blueprint.group)
+    folds = folds_for(key, answered)
     return combine(folds.values()), int(np.count_nonzero(shipped[~key.drawn]))
 
 

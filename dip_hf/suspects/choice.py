@@ -32,7 +32,7 @@ def _local_parts(suspect: Any) -> tuple[Any, ...]:
         return (suspect,)
     pipelines = sys.modules.get("transformers.pipelines")
     if pipelines and isinstance(suspect, pipelines.Pipeline):
-        return suspect.model, suspect.image_processor or suspect.tokenizer
+        return suspect.model, suspect.processor or suspect.image_processor or suspect.tokenizer
     return ()
 
 

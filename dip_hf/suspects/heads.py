@@ -7,13 +7,17 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from dip_hf.common.errors import DipError
+from dip_hf.suspects.classes import class_ids
+from dip_hf.suspects.file_heads import box_losses, caption_losses, sound_losses
 from dip_hf.suspects.losses import text_losses
 from dip_hf.tasks.base import Answer
 from dip_hf.tasks.requests import (
     Compare,
+    ScoreBoxes,
+    ScoreCaption,
     ScoreLabels,
     ScoreMatch,
+    ScoreSound,
     ScoreSpan,
     ScoreTags,
     ScoreText,
@@ -31,19 +35,11 @@ def _encoded(model: Any, tokenizer: Any, *texts: object, **more: object) -> Any:
     return tokenizer(*texts, **settings).to(model.device)
 
 
-def _class_ids(model: Any, labels: Sequence[int | str]) -> list[int]:
-    """A number is taken to mean to the model what it means in the dataset."""
-    known = {n: n for n in range(model.config.num_labels)} | (model.config.label2id or {})
-    if unknown := [label for label in labels if label not in known]:
-        raise DipError(f"The model has no class {unknown[0]!r}. Audit it through dip_hf.Losses.")
-    return [int(known[label]) for label in labels]
-
-
 def tag_losses(model: Any, tokenizer: Any, requests: Sequence[ScoreTags]) -> Iterator[float]:
     """Each word is tagged at its first token, as training does."""
     for request in requests:
         batch = _encoded(model, tokenizer, list(request.tokens), is_split_into_words=True)
-        words, tags = batch.word_ids(), _class_ids(model, request.tags)
+        words, tags = batch.word_ids(), class_ids(model, request.tags)
         firsts = {word: words.index(word) for word in words if word is not None}
         logits = model(**batch).logits[0, list(firsts.values())].float()
         truth = torch.tensor([tags[word] for word in firsts], device=logits.device)
@@ -71,7 +67,7 @@ def label_losses(model: Any, tokenizer: Any, requests: Sequence[ScoreLabels]) ->
         # A list of flags repeats a value, and a list of classes does not.
         if len(labels) == len(truth) > 2 and set(labels) <= {0, 1}:
             labels = [place for place, flag in enumerate(labels) if flag]
-        truth[_class_ids(model, labels)] = 1
+        truth[class_ids(model, labels)] = 1
         yield functional.binary_cross_entropy_with_logits(logits, truth).item()
 
 
@@ -131,4 +127,7 @@ HEADS: dict[type, Callable[..., Iterable[Answer]]] = {
     ScoreSpan: span_losses,
     ScoreMatch: match_losses,
     ScoreLabels: label_losses,
+    ScoreCaption: caption_losses,
+    ScoreBoxes: box_losses,
+    ScoreSound: sound_losses,
 }

@@ -1,5 +1,6 @@
 """Load a transformers model or a PEFT adapter, and its processor. Remote code never runs."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -10,9 +11,22 @@ from transformers.utils import find_adapter_config_file
 
 from dip_hf.common.errors import DipError, require_extra
 from dip_hf.common.hardware import device
-from dip_hf.tasks.requests import Classify, Request, ScoreLabels, ScoreMatch, ScoreSpan, ScoreTags
+from dip_hf.tasks.requests import (
+    Classify,
+    Request,
+    ScoreBoxes,
+    ScoreCaption,
+    ScoreFile,
+    ScoreLabels,
+    ScoreMatch,
+    ScoreSound,
+    ScoreSpan,
+    ScoreTags,
+)
 
 _HEADS = (".classifier.weight", ".score.weight", ".out_proj.weight")
+# Many checkpoints leave these out, and no answer depends on them.
+_UNUSED = re.compile(r"^(encoder\.)?pooler\.|masked_spec_embed$")
 NO_CODE = {"trust_remote_code": False}
 
 
@@ -24,6 +38,15 @@ def _model_class(config: Any, request: Request) -> Any:
     architectures = " ".join(config.architectures or ())
     if is_picture(request):
         return transformers.AutoModelForImageClassification
+    if isinstance(request, ScoreCaption):
+        return transformers.AutoModelForImageTextToText
+    if isinstance(request, ScoreBoxes):
+        return transformers.AutoModelForObjectDetection
+    if isinstance(request, ScoreSound):
+        if "Classification" in architectures:
+            return transformers.AutoModelForAudioClassification
+        spells = "CTC" in architectures
+        return transformers.AutoModelForCTC if spells else transformers.AutoModelForSpeechSeq2Seq
     if isinstance(request, ScoreTags):
         return transformers.AutoModelForTokenClassification
     if isinstance(request, ScoreSpan):
@@ -44,8 +67,7 @@ def load_model(name: str, request: Request) -> Any:
         model, loading = _model_class(config, request).from_pretrained(
             name, dtype=dtype, output_loading_info=True, **NO_CODE
         )
-        # Mean pooling has no use for the pooler, which many checkpoints leave out.
-        if any(not key.startswith("pooler.") for key in loading["missing_keys"]):
+        if not all(map(_UNUSED.search, loading["missing_keys"])):
             raise DipError(
                 f"{name} has no trained head for this task, so its answers would be noise. "
                 "To audit a generative model with a classification key, give a prompt template."
@@ -74,9 +96,13 @@ def load_model(name: str, request: Request) -> Any:
     return peft.PeftModel.from_pretrained(base, name)
 
 
-def load_processor(names: list[str], request: Request) -> Any:
+def load_processor(given: str, model: Any, request: Request) -> Any:
     loader = transformers.AutoImageProcessor if is_picture(request) else transformers.AutoTokenizer
-    for name in filter(None, names):
+    if isinstance(request, ScoreFile):
+        loader = transformers.AutoProcessor
+    if isinstance(request, ScoreSound) and "Classification" in type(model).__name__:
+        loader = transformers.AutoFeatureExtractor
+    for name in filter(None, (given, model.name_or_path)):
         # From a folder without tokenizer files, transformers builds an empty tokenizer.
         saved = ("tokenizer*", "vocab*", "*.model", "*processor_config.json")
         if not Path(name).is_dir() or any(any(Path(name).glob(files)) for files in saved):

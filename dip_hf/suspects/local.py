@@ -21,6 +21,7 @@ from dip_hf.tasks.requests import (
     NextToken,
     Prompt,
     Request,
+    ScoreFile,
     ScoreRow,
     ScoreText,
     as_text,
@@ -57,13 +58,13 @@ class LocalModel(Suspect):
             if name:
                 self.model = load_model(name, request).to(device())
             if self.processor is None:
-                self.processor = load_processor([name, self.model.name_or_path], request)
+                self.processor = load_processor(name, self.model, request)
         except DipError:
             raise
-        except (OSError, ValueError) as error:
+        except (OSError, ValueError, ImportError) as error:
             raise DipError(f"Cannot load {self.description}: {str(error).strip()[:400]}") from error
         writes = isinstance(request, Prompt | ScoreText)
-        if self.model.can_generate() != writes and not isinstance(request, Compare):
+        if self.model.can_generate() != writes and not isinstance(request, Compare | ScoreFile):
             task = "generation" if writes else "labelled data"
             raise DipError(
                 f"The key is for {task}, and {self.description} is not. To audit a "

@@ -99,6 +99,31 @@ class ScoreLabels(ScoreRow):
     labels: Sequence[int | str]
 
 
+@dataclass(frozen=True)
+class ScoreFile(ScoreRow):
+    """The row has a picture or a recording, so a model needs its whole processor."""
+
+
+@dataclass(frozen=True)
+class ScoreCaption(ScoreFile):
+    picture: Input
+    text: str
+
+
+@dataclass(frozen=True)
+class ScoreBoxes(ScoreFile):
+    picture: Input
+    boxes: Sequence[Sequence[float]]
+    labels: Sequence[int | str]
+
+
+@dataclass(frozen=True)
+class ScoreSound(ScoreFile):
+    file: bytes
+    said: int | str
+    """A transcript or a class."""
+
+
 def as_text(prompt: Input) -> str:
     """A prompt for a model without a chat template. A last turn of its own is left open."""
     if isinstance(prompt, str):

@@ -8,7 +8,6 @@ import numpy as np
 
 from dip_hf.common.errors import DipError, raise_all
 from dip_hf.data.opening import as_source
-from dip_hf.keys.pool import GROUP
 from dip_hf.kinds.generative import Generative
 from dip_hf.marking.checks import mode_of
 from dip_hf.marking.modes import design_for
@@ -93,7 +92,7 @@ def _affordable(bench: Bench, release: Watermarked) -> Watermarked:
         if not bench.generates:
             return release
         shipped = examples[examples.marked][marks < LANGUAGE_POOL_MARKS]
-        queries = release.queries[: GROUP * LANGUAGE_POOL_MARKS]
+        queries = release.queries[: release.key.blueprint.group * LANGUAGE_POOL_MARKS]
         return replace(release, examples=examples[~examples.marked] + shipped, queries=queries)
     if not bench.generates:
         kept = marks < max(1, (marks.max() + 1) * MOST_MARKED // len(marks))

@@ -1,6 +1,7 @@
 """A benchmark keeps all of its items and their right answers."""
 
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -36,6 +37,18 @@ LAYOUTS = {
             "answerKey": str(at + 1),
         },
         lambda row: row["choices"]["text"][int(row["answerKey"]) - 1],
+    ),
+    "nested": (
+        lambda q, right, at: {
+            "answerKey": "ABCD"[at],
+            "question": {
+                "stem": q,
+                "choices": [
+                    {"label": "ABCD"[n], "text": c} for n, c in enumerate(choices(right, at))
+                ],
+            },
+        },
+        lambda row: row["question"]["choices"]["ABCD".index(row["answerKey"])]["text"],
     ),
     "the text": (
         lambda q, right, at: {"question": q, "options": choices(right, at), "answer": right},
@@ -84,6 +97,12 @@ def test_a_column_that_may_name_a_place_leads_to_withholding(more):
     assert dip_hf.mark(benchmark(x=more)).rows_withheld == 10
     with pytest.raises(dip_hf.DipError, match="could make 'x' untrue"):
         dip_hf.mark(benchmark(x=more), relabel=True)
+
+
+def test_a_topic_is_no_obstacle():
+    words = data.texts(1000)["text"][:]
+    topics = [re.sub(r"\d", lambda d: "klmnopqrst"[int(d[0])], text)[:20] for text in words]
+    assert dip_hf.mark(benchmark().add_column("topic", topics)).rows_changed == 10
 
 
 def test_answers_that_count_from_one_are_not_taken_from_zero():

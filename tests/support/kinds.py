@@ -1,13 +1,16 @@
 """For each kind of row: a dataset of it, and a simple model that learns from one."""
 
+import io
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+import soundfile
 from datasets import Dataset
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.neighbors import KNeighborsClassifier
 
+import dip_hf
 from tests.support import data
 
 
@@ -111,6 +114,26 @@ def span_row(question, context, n):
     return {"question": question, "context": context, "answers": answers}
 
 
+def with_pictures(column, make):
+    def dataset(rows):
+        cells = [make(text, n) for n, text in enumerate(data.texts(rows)["text"])]
+        return data.pictures(rows).remove_columns("label").add_column(column, cells)
+
+    return dataset
+
+
+def recording(n):
+    soundfile.write(
+        file := io.BytesIO(), np.random.default_rng(n).normal(0, 0.1, 800), 8000, format="WAV"
+    )
+    return {"bytes": file.getvalue(), "path": None}
+
+
+def sound_losses(dataset):
+    model = data.row_losses(dataset.select_columns("sentence"))
+    return dip_hf.Losses(lambda rows: model.function([{"s": row["sentence"]} for row in rows]))
+
+
 SCORED = {
     "preference": lambda a, b, n: {"prompt": a, "chosen": b, "rejected": b[::-1]},
     "judged reply": lambda a, b, n: {"prompt": a, "completion": b, "label": n % 2 == 0},
@@ -136,6 +159,17 @@ CASES = {
     "table": Case(tables, None, forest),
     "record": Case(
         from_texts(lambda a, b, n: {"items": a.split(), "more": [b]}), None, data.row_losses
+    ),
+    "captions": Case(with_pictures("caption", lambda text, n: text), None, data.row_losses),
+    "boxes": Case(
+        with_pictures(
+            "objects", lambda _, n: {"bbox": [[n % 9, n % 7, 3 + n % 4, 6]], "category": [n % 5]}
+        ),
+        None,
+        data.row_losses,
+    ),
+    "sounds": Case(
+        from_texts(lambda a, b, n: {"audio": recording(n), "sentence": a}), None, sound_losses
     ),
     "tags": Case(tagged_tokens, None, data.row_losses),
     **{name: Case(from_texts(make), None, data.row_losses) for name, make in SCORED.items()},

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dip_hf.common.types import Row
+from dip_hf.data.formats.conll import Conll, is_conll
 from dip_hf.data.formats.delimited import Delimited
 from dip_hf.data.formats.encoded import decoded
 from dip_hf.data.formats.reading import Reading
@@ -54,12 +55,22 @@ class LabelledLines(PlainText):
         return new["label"] + new["gap"] + new["text"]
 
 
+def _start_of(path: Path, reading: Reading) -> str:
+    return next(decoded(path, reading, SNIFFED_BYTES), "").removeprefix(BOM)
+
+
+def reader_of_tabs(path: Path, reading: Reading) -> type[RecordFile]:
+    return Conll if is_conll(_start_of(path, reading)) else Delimited
+
+
 def reader_of_text(path: Path, reading: Reading) -> type[RecordFile]:
     """By the first lines."""
-    start = next(decoded(path, reading, SNIFFED_BYTES), "").removeprefix(BOM)
+    start = _start_of(path, reading)
     lines = [line for line in start.split("\n")[:-1] if line.strip()]
     if lines and all(re.match(_LABELLED, line) for line in lines):
         return LabelledLines
+    if is_conll(start):
+        return Conll
     tabs = Counter(line.strip().count("\t") for line in lines).most_common(1)
     is_table = len(lines) > 1 and tabs[0][0] > 0 and tabs[0][1] > 0.9 * len(lines)
     return Delimited if is_table or reading.delimiter else PlainText

@@ -14,12 +14,13 @@ from dip_hf.data.ids import has_copy
 from dip_hf.data.sample import Sample
 from dip_hf.data.source import Source
 from dip_hf.keys.blueprint import Blueprint, Settings
-from dip_hf.keys.pool import GROUP, MAX_POOL_ROWS, Pool, PoolRow
+from dip_hf.keys.pool import GROUP, LARGEST_GROUP, MAX_POOL_ROWS, Pool, PoolRow
 from dip_hf.kinds.cells import as_json
 from dip_hf.kinds.choice import Choice
 from dip_hf.kinds.fields import with_fields
 from dip_hf.kinds.generative import Generative
 from dip_hf.kinds.labelled import Labelled
+from dip_hf.kinds.record import AnyRow
 from dip_hf.kinds.scored import Scored
 from dip_hf.marking.options import Options
 from dip_hf.marking.rate import Usable, allowances, rows_at, too_small
@@ -39,6 +40,8 @@ DRAWN, DRAWN_FOR_BUYERS = 2, 4
 DRAWN_ORDERS = 1
 # The best that a key can give must be well below alpha, because no model gives the best.
 MARGIN = 100
+# Groups grow until a pool has this many rows.
+SMALL_POOL = 640
 POOL_BYTES = 96 * 2**20
 
 
@@ -64,12 +67,15 @@ def design_pool(
             "are repeated": ~repeated,
         }
     )
-    size = _pool_size(sample.total, usable, options, drawn)
+    marks = _marks(sample.total, usable, options, drawn)
+    widens = isinstance(kind, AnyRow) and not for_buyers
+    size = marks * (group := _wide_group(marks, len(usable.rows)) if widens else GROUP)
 
     candidates = _candidates(sample, rng.permutation(usable.rows), groups, task, size, options, rng)
     rows = list(_pool_rows(sample, islice(candidates, size), bool(options.relabel)))
-    rows = rows[: len(rows) - len(rows) % GROUP]
-    if not _is_enough(len(rows) // GROUP, drawn, options.alpha):
+    group = max(GROUP, min(group, len(rows) // marks))
+    rows = rows[: min(marks, len(rows) // group) * group]
+    if not _is_enough(len(rows) // group, drawn, options.alpha):
         raise DipError(
             f"Only {len(rows)} rows suit a pool, which is too few: the classes are too small, or "
             "the rows too large for a key."
@@ -88,8 +94,8 @@ def design_pool(
         scorer=MEMBERSHIP,
         relabel=bool(options.relabel),
     )
-    pool = Pool(salt=sample.wanted.salt, rows=_in_groups(rows, rng))
-    return Blueprint(settings=settings, outcomes=outcomes, options=tuple(range(GROUP)), pool=pool)
+    pool = Pool(salt=sample.wanted.salt, rows=_in_groups(rows, group, rng))
+    return Blueprint(settings=settings, outcomes=outcomes, options=tuple(range(group)), pool=pool)
 
 
 def _relabels(sample: Sample, options: Options) -> bool:
@@ -118,7 +124,7 @@ def _is_enough(marks: int, drawn: int, alpha: float) -> bool:
     return smallest_p(GROUP, [1] * drawn, marks) <= alpha / MARGIN
 
 
-def _pool_size(total: int, usable: Usable, options: Options, drawn: int) -> int:
+def _marks(total: int, usable: Usable, options: Options, drawn: int) -> int:
     def marks_at(rate: float) -> int:
         return min(rows_at(rate, total) // drawn, min(len(usable.rows), MAX_POOL_ROWS) // GROUP)
 
@@ -127,7 +133,12 @@ def _pool_size(total: int, usable: Usable, options: Options, drawn: int) -> int:
 
     if not works(options.rate):
         raise DipError(too_small(options.rate, total, usable, works))
-    return GROUP * marks_at(options.rate)
+    return marks_at(options.rate)
+
+
+def _wide_group(marks: int, usable: int) -> int:
+    """A loss shows any row, and one row among many proves more than one among few."""
+    return max(GROUP, min(LARGEST_GROUP, min(usable, SMALL_POOL) // marks))
 
 
 def _candidates(
@@ -179,8 +190,8 @@ def _pool_rows(sample: Sample, candidates: Iterable[Candidate], relabel: bool) -
             )
 
 
-def _in_groups(rows: Sequence[PoolRow], rng: np.random.Generator) -> tuple[PoolRow, ...]:
+def _in_groups(rows: Sequence[PoolRow], size: int, rng: np.random.Generator) -> tuple[PoolRow, ...]:
     """Like rows share a group. The groups are shuffled, so any first queries are a fair audit."""
     alike = sorted(rows, key=lambda row: (row.label, row.other_label, row.expected[0]))
-    starts = GROUP * rng.permutation(len(rows) // GROUP)
-    return tuple(row for start in starts for row in alike[start : start + GROUP])
+    starts = size * rng.permutation(len(rows) // size)
+    return tuple(row for start in starts for row in alike[start : start + size])

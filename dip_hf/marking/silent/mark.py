@@ -12,7 +12,7 @@ from dip_hf.data.edits import Edits
 from dip_hf.data.sample import Sample
 from dip_hf.data.source import Source
 from dip_hf.keys.key import Key
-from dip_hf.keys.pool import GROUP, PoolRow
+from dip_hf.keys.pool import PoolRow
 from dip_hf.kinds.labelled import Labelled
 from dip_hf.marking.leaks import find_leaks, mirrored_cells
 from dip_hf.marking.marked import Marked
@@ -70,7 +70,8 @@ def _applied(source: Source, sample: Sample, key: Key) -> Marked:
     else:
         edits = Edits({}, numbers[drawn], sample=sample)
     ships = ~drawn | key.settings.relabel
-    marks = dict(zip(numbers[ships].tolist(), (places[ships] // GROUP).tolist(), strict=True))
+    groups = places[ships] // key.blueprint.group
+    marks = dict(zip(numbers[ships].tolist(), groups.tolist(), strict=True))
     return Marked(key, edits, marks, 0 if pool.reorders else len(edits.cells), False, None)
 
 

@@ -1,5 +1,6 @@
 """A benchmark keeps every item and every answer, and the coins decide the order of some choices."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -16,6 +17,9 @@ from dip_hf.marking.silent.pools import Candidate
 
 ROWS_TESTED = 1000
 MOST_TOLD = 0.02
+PLACES = 5
+# Longer than a topic, or with a letter or a number that could name a place.
+_EXPLAINS = re.compile(r"(?s).{41}|(?<![A-Za-z])[A-J](?![A-Za-z])|\d")
 
 
 def obstacle_to_orders(sample: Sample, kind: Choice) -> str | None:
@@ -27,8 +31,8 @@ def obstacle_to_orders(sample: Sample, kind: Choice) -> str | None:
     for name in sorted(set(columns.names) - set(kind.inputs)):
         leaves = leaves_of([{name: row[name]} for row in rows]).values()
         follows = any(told_of(places, leaf) > MOST_TOLD for leaf in leaves)
-        # An explanation may name a letter.
-        if follows or name not in columns.scalars or columns.free_texts([name]):
+        explains = columns.free_texts([name]) and any(_EXPLAINS.search(r[name] or "") for r in rows)
+        if follows or name not in columns.scalars or explains:
             return name
     return None
 
@@ -41,8 +45,8 @@ def items_with_orders(
         if kind.can_reorder(row):
             other = kind.reordered(row, rng)
             # Models favour some letters, so the two places of the answer predict the losses.
-            places = (kind.place(row) or 0, kind.place(row | other) or 0)
-            yield Candidate(number, (float(places[1] - places[0]),), other_cells=other)
+            old, new = (np.arange(PLACES) == kind.place(each) for each in (row, row | other))
+            yield Candidate(number, tuple(1.0 * new - old), other_cells=other)
 
 
 def reordered(sample: Sample, rows: Indices, drawn: Sequence[PoolRow]) -> dict[int, Row]:

@@ -77,7 +77,8 @@ def passages(
 ) -> Iterator[Candidate]:
     """Long rows that are hard to predict: a language model's memory of them shows best."""
     count = min(4 * size, max(size, len(shuffled) // 2))
-    rows = sample.take(shuffled[: count + MOST_COUNTED], sample.table.column_names)
+    names = kind.worded if isinstance(kind, Scored) else sample.table.column_names
+    rows = sample.take(shuffled[: count + MOST_COUNTED], names)
     parts = [
         (as_text(p)[-LONGEST_PASSAGE:], t[:LONGEST_PASSAGE]) for p, t in map(kind.passage, rows)
     ]

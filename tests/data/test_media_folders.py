@@ -10,7 +10,7 @@ from PIL import Image, PngImagePlugin
 import dip_hf
 from dip_hf.media import images
 from dip_hf.media.image_files import encode_like
-from tests.support import data
+from tests.support import data, kinds
 
 OPTIONS = ("--rate", 0.2, "--selection", "random")
 
@@ -177,3 +177,22 @@ def test_large_photos_keep_their_size_and_give_small_queries():
     release = data.mark(clean, marks=3)
     assert {release.dataset[row]["image"].size for row in release.marks} == {(1100, 600)}
     assert {max(image.size) for image in release.key.inputs()} == {512}
+
+
+@pytest.mark.parametrize("listed", [True, False])
+def test_a_recording_is_withheld_with_its_row(listed, run):
+    names = [f"{n % 4}/{n}.wav" for n in range(800)]
+    for n, name in enumerate(names):
+        Path("a", name).parent.mkdir(parents=True, exist_ok=True)
+        Path("a", name).write_bytes(kinds.recording(n)["bytes"])
+    if listed:
+        lines = [f"{name},says number {n}\n" for n, name in enumerate(names)]
+        Path("a/metadata.csv").write_text("".join(["file_name,transcription\n", *lines]))
+    assert run("mark", "a", "-o", "b", "--key", "key")["rows_withheld"] == 8
+    assert dip_hf.Key.load("key").settings.layout == "sounds"
+    kept = [name for name in names if Path("b", name).exists()]
+    assert len(kept) == 792
+    if listed:
+        assert [
+            line.split(",")[0] for line in Path("b/metadata.csv").read_text().splitlines()[1:]
+        ] == kept

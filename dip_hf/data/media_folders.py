@@ -1,4 +1,4 @@
-"""A folder of images: in a folder for each class, or listed in a table."""
+"""A folder of images or recordings: in a folder for each class, or listed in a table."""
 
 import re
 from collections import Counter, defaultdict
@@ -14,7 +14,7 @@ from dip_hf.common.errors import DipError
 from dip_hf.data.cards import recounted
 from dip_hf.data.edits import Changes, Edits
 from dip_hf.data.files import FORMATS, Writer, file_part
-from dip_hf.data.folders import IMAGE_SUFFIXES, Folder, by_split, says
+from dip_hf.data.folders import IMAGE_SUFFIXES, MEDIA_SUFFIXES, Folder, by_split, says
 from dip_hf.data.formats.base import FilePart
 from dip_hf.data.formats.reading import Reading
 from dip_hf.data.formats.records import suffix_of
@@ -28,33 +28,38 @@ SIDECAR_SUFFIXES = (".txt", ".xml", ".json", ".caption")
 LONGEST_SIDECAR = 2000
 
 
-def is_picture_file(file: Path) -> bool:
-    return file.suffix.lower() in IMAGE_SUFFIXES
+def is_media_file(file: Path) -> bool:
+    return file.suffix.lower() in MEDIA_SUFFIXES
 
 
-class ImageFolder(HeldTable):
+class MediaFolder(HeldTable):
     def __init__(self, folder: Folder, reading: Reading) -> None:
         self.folder, self.root = folder, folder.root
-        self.every_picture = list(filter(is_picture_file, folder.files))
-        stems = {file.stem for file in self.every_picture}
+        media = list(filter(is_media_file, folder.files))
+        pictures = [file for file in media if file.suffix.lower() in IMAGE_SUFFIXES]
+        self.column = "image" if 2 * len(pictures) >= len(media) else "audio"
+        self.every_file = pictures if self.column == "image" else sorted({*media} - {*pictures})
+        stems = {file.stem for file in self.every_file}
         sidecars = [f for f in folder.files if f.suffix in SIDECAR_SUFFIXES and f.stem in stems]
         tables = sorted({f for f in folder.files if suffix_of(f) in FORMATS} - set(sidecars))
         self.listing: Path | None = None
         listed = self._listed(by_split(tables)[0], reading)
         table = self._classes() if listed is None else listed
-        paths = [self.root / picture for picture in self.pictures]
+        paths = [self.root / picture for picture in self.files]
         size = sum(path.stat().st_size for path in paths)
-        folder.refuse_copies({*sidecars, *filter(None, [self.listing])}, size)
-        for path in tqdm(paths, "Checking", unit="image", delay=2, leave=False):
+        folder.refuse_copies({*self.every_file, *sidecars, *filter(None, [self.listing])}, size)
+        for path in tqdm(
+            paths * (self.column == "image"), "Checking", unit="image", delay=2, leave=False
+        ):
             images.check_image(path.read_bytes(), str(path))
-        self.sidecars = _matched(self.pictures, sidecars)
+        self.sidecars = _matched(self.files, sidecars)
         if any(self.sidecars):
             texts = [[self._start_of(file) for file in own] for own in self.sidecars]
             table = table.append_column("annotations", pa.array(texts))
         super().__init__(
             pa.table(
                 {
-                    "image": _cells(paths),
+                    self.column: _cells(paths),
                     **dict(zip(table.column_names, table.columns, strict=True)),
                 }
             )
@@ -68,31 +73,31 @@ class ImageFolder(HeldTable):
         def in_split(file: Path, words: Iterable[str]) -> bool:
             return says(file.parent.parent, words)
 
-        split = [file for file in self.every_picture if in_split(file, TRAINING)]
-        rest = [file for file in self.every_picture if not in_split(file, HELD_OUT)]
-        for pictures in (split, rest):
-            self.pictures, labels = _below_classes(pictures)
+        split = [file for file in self.every_file if in_split(file, TRAINING)]
+        rest = [file for file in self.every_file if not in_split(file, HELD_OUT)]
+        for files in (split, rest):
+            self.files, labels = _below_classes(files)
             if len(set(labels)) > 1 and not {n.lower() for n in labels} <= {*TRAINING, *HELD_OUT}:
                 self.fixed_labels = True
                 return pa.table({"label": labels})
         raise DipError(
-            f"The images in {self.root} have no labels. Put them in one folder for each class, "
+            f"The files in {self.root} have no labels. Put them in one folder for each class, "
             "or list them in metadata.csv with the columns file_name and label."
         )
 
     def _listed(self, tables: Sequence[Path], reading: Reading) -> pa.Table | None:
-        """The one table of the training images, if a table names any."""
-        by_name = Counter(file.name for file in self.every_picture)
-        unique = {file.name: file for file in self.every_picture if by_name[file.name] == 1}
+        """The one table of the training files, if a table names any."""
+        by_name = Counter(file.name for file in self.every_file)
+        unique = {file.name: file for file in self.every_file if by_name[file.name] == 1}
         parts = {file: file_part(self.root / file, reading, held=True) for file in tables}
         columns = {file: _column_of_files(file, part, by_name) for file, part in parts.items()}
         if not (listings := [file for file in tables if columns[file]]):
             return None
         if len(listings) != 1:
-            raise DipError(f"{self.root} needs exactly one table of its training images.")
+            raise DipError(f"{self.root} needs exactly one table of its training files.")
         self.listing = listing = listings[0]
-        self.notes, column, unlisted = parts[listing], columns[listing], set(self.every_picture)
-        table, self.pictures = self.notes.whole(), []
+        self.notes, column, unlisted = parts[listing], columns[listing], set(self.every_file)
+        table, self.files = self.notes.whole(), []
         for row, name in enumerate(table[column].to_pylist(), start=1):
             name = str(name).strip().replace("\\", "/")
             places = (listing.parent / name, Path(name), unique.get(name))
@@ -102,26 +107,28 @@ class ImageFolder(HeldTable):
                     "in this folder."
                 )
             unlisted.remove(picture)
-            self.pictures.append(picture)
-        if "image" in set(table.column_names) - {column}:
-            raise DipError(f"{self.root / listing} has a column image that holds no file names.")
-        # The image's own cell has its path.
+            self.files.append(picture)
+        if self.column in set(table.column_names) - {column}:
+            raise DipError(
+                f"{self.root / listing} has a column {self.column} that holds no file names."
+            )
+        # The file's own cell has its path.
         return table.drop_columns(column)
 
     def other_splits(self) -> Iterator[pa.Table]:
-        others = sorted(set(self.every_picture) - set(self.pictures))
-        yield pa.table({"image": _cells([self.root / file for file in others])})
+        others = sorted(set(self.every_file) - set(self.files))
+        yield pa.table({self.column: _cells([self.root / file for file in others])})
 
     def write(self, edits: Edits, destination: Path) -> None:
         writers: dict[Path, Writer | None] = {
-            self.pictures[row]: partial(Path.write_bytes, data=cells["image"]["bytes"])
+            self.files[row]: partial(Path.write_bytes, data=cells["image"]["bytes"])
             for row, cells in edits.cells.items()
             if "image" in cells
         }
         writers |= {
-            f: None for row in edits.withheld for f in (self.pictures[row], *self.sidecars[row])
+            f: None for row in edits.withheld for f in (self.files[row], *self.sidecars[row])
         }
-        counts = {Path(): (len(self.pictures), len(edits.withheld))}
+        counts = {Path(): (len(self.files), len(edits.withheld))}
         writers |= recounted(self.root, self.folder.files, counts)
         if self.listing:
             notes = {
