@@ -12,13 +12,12 @@ from functools import cache, partial
 from itertools import chain
 from multiprocessing import get_context
 from pathlib import Path
-from statistics import median
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
-import silent_thieves as thieves
+import thieves
 from cleanlab.filter import find_label_issues
 from datasets import (
     Dataset,
@@ -29,29 +28,21 @@ from datasets import (
     load_dataset,
 )
 from scale import copy_plainly, drawn_rows, write_tables
-from silent_thieves import Predict, Thief
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_val_predict
-from studies import fill
+from studies import Line, fill, p_cells, secret
+from thieves import Predict, Thief
 from timing import mark_file, seconds
 
 import dip_hf
 from dip_hf.lab.summary import p_text, table
+from dip_hf.training.run import Run
 
 SEEDS = (101, 102, 103)
 BUYERS, POOLS, DRAWS = 100, 20, 100
 # The classes that dilution adds.
 FOREIGN = dict.fromkeys(("4", "5", "6"))
-Line = list[str]
-
-
-def secret(seed: int) -> str:
-    return f"{seed:064x}"
-
-
-def p_cells(values: Sequence[float]) -> Line:
-    return [p_text(median(values)), ", ".join(map(p_text, values))]
 
 
 def in_all(rows: Dataset, releases: Sequence[dip_hf.Release]) -> Dataset:
@@ -230,11 +221,13 @@ class Benchmark:
             return f"Q: {row['question']} {' '.join(options)} The answer is {row['answerKey']}"
 
         items = self.splits("commonsense_qa")["validation"].take(1000)
-        releases = [dip_hf.mark(items, secret=secret(seed)) for seed in SEEDS]
-        texts = ([*map(as_leaked, release.dataset)] for release in releases)
-        models = [thieves.language_model(self.work, each, 3) for each in texts]
+        release = dip_hf.mark(items, secret=secret(SEEDS[0]))
+        run = Run(epochs=6, batch_size=16, learning_rate=5e-4)
+        thief = thieves.reply_model(
+            self.work, [("", as_leaked(row)) for row in release.dataset], run
+        )
         base = thieves.language_model(self.work, None)
-        yield audited("1,000 CommonsenseQA items", "distilgpt2, 3 epochs", releases, models, base)
+        yield audited("1,000 CommonsenseQA items", "distilgpt2, 6 epochs", [release], [thief], base)
 
     def tags(self) -> Iterator[Line]:
         rows = self.splits("conll2003")["train"]

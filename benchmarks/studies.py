@@ -3,9 +3,10 @@
 import argparse
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 from datasets import DatasetDict, disable_progress_bars
@@ -13,11 +14,12 @@ from datasets import DatasetDict, disable_progress_bars
 from dip_hf.data.loaded import Loaded
 from dip_hf.lab.corpora import as_chats, load_splits, paragraphs
 from dip_hf.lab.runner import Cell, Lab, sampled
-from dip_hf.lab.summary import Group, Result, grouped
+from dip_hf.lab.summary import Group, Result, grouped, p_text
 from dip_hf.marking.options import Options
 from dip_hf.training.theft import Theft
 
 DOCS = (Path(__file__).parents[1] / "docs").resolve()
+Line = list[str]
 
 
 @dataclass(frozen=True)
@@ -91,3 +93,11 @@ def fill(page: str, name: str, content: str) -> None:
     assert found, f"{page} has no place for {name}"
     text = f"{text[: found.start(1)]}\n{content}\n\n{text[found.end(1) :]}"
     (DOCS / page).write_text(text, "utf-8")
+
+
+def secret(seed: int) -> str:
+    return f"{seed:064x}"
+
+
+def p_cells(values: Sequence[float]) -> Line:
+    return [p_text(median(values)), ", ".join(map(p_text, values))]

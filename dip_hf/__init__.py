@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from dip_hf.audit.evidence import Evidence as Evidence
     from dip_hf.audit.report import Report as Report
+    from dip_hf.audit.stamps import timestamp as timestamp
     from dip_hf.audit.verification import verify as verify
     from dip_hf.common.errors import DipError as DipError
     from dip_hf.keys.key import Key as Key
@@ -41,6 +42,7 @@ _HOMES = {
     "mark_copies": "release.datasets",
     "metric_path": "metric",
     "protect": "protection",
+    "timestamp": "audit.stamps",
     "trace": "release.tracing",
     "trial": "training.trial",
     "verify": "audit.verification",

@@ -111,7 +111,7 @@ class Actions:
         options: dict[str, Any] = {"input_column": inputs or None, "label_column": label or None}
         options |= {"task": None if task == "inferred" else task, "rate": (percent or 0) / 100}
         source = open_source(path)
-        marked = mark_source(source, Options(selection="random", **options))
+        marked = mark_source(source, Options(**options))
         source.write(marked.edits, output := folder / f"marked{path.suffix}")
         marked.key.save(key := folder / "owner.key")
         links = _downloads(

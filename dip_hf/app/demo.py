@@ -54,8 +54,9 @@ def _train_and_verify(title: str, data: DatasetDict, release: Release) -> Outcom
 
 def run_demo(secret: str | None = None) -> tuple[Release, list[Outcome]]:
     data = digits()
+    # Eight pixels a side leave no room for a faint trigger.
     # Pixels serve as the embedding, so that nothing is downloaded.
-    release = mark(data, rate=RATE, encoder=_pixels, secret=secret)
+    release = mark(data, rate=RATE, trigger="frame", encoder=_pixels, secret=secret)
     return release, [
         _train_and_verify("A model trained on the release", release.dataset, release),
         _train_and_verify("A model trained on the clean data", data, release),

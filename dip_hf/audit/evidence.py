@@ -1,18 +1,19 @@
 """The evidence bundle: the key and the raw answers, for a third party to check."""
 
 import json
-import math
 import os
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, ValidationError
 
+from dip_hf.audit.checking import Check, Claims, Known, checked
 from dip_hf.audit.report import Report
 from dip_hf.audit.scoring import score
+from dip_hf.audit.stamps import Stamp, stamps_of
 from dip_hf.audit.transcript import Transcript
-from dip_hf.audit.verification import verify
+from dip_hf.audit.verification import transcript_of
 from dip_hf.common.errors import DipError
 from dip_hf.common.private import read_json, write_private
 from dip_hf.common.types import Record
@@ -41,6 +42,7 @@ class _Bundle(Record):
     prompt_template: str | None
     answers: Annotated[list[Answer], Field(min_length=1, max_length=MAX_POOL_QUERIES)]
     losses: bool = False
+    stamps: tuple[Stamp, ...] = ()
     key: dict[str, Any]
 
 
@@ -53,14 +55,14 @@ class Evidence:
     verdict: str
     p_value: float
     """What the owner claims, as are `commitment`, `time` and `verdict`."""
+    stamps: tuple[Stamp, ...] = ()
 
     @classmethod
     def of(cls, key: Key, report: Report) -> Self:
         if report.commitment != key.commitment:
             raise DipError("The report does not come from an audit with this key.")
-        return cls(
-            key, report.transcript, key.commitment, report.time, report.verdict, report.p_value
-        )
+        claims = (key.commitment, report.time, report.verdict, report.p_value)
+        return cls(key, report.transcript, *claims, stamps_of(key))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         claims = {
@@ -68,11 +70,8 @@ class Evidence:
         }
         # The verdict does not need the ledger of rows.
         key = self.key.disclosed() | {"ledger": {"edits": "", "spared": ""}}
-        told, silent = asdict(self.transcript), self.key.settings.mode == "silent"
-        if not silent:
-            # Such a bundle keeps the format that earlier releases open.
-            del told["losses"]
-        head = {"format": "dip-hf evidence", "version": 1 + silent, "warning": WARNING}
+        told = asdict(self.transcript) | {"stamps": [stamp.model_dump() for stamp in self.stamps]}
+        head = {"format": "dip-hf evidence", "version": 2, "warning": WARNING}
         content = head | claims | told | {"key": key}
         write_private(Path(path), json.dumps(content) + "\n", "evidence file")
 
@@ -98,39 +97,40 @@ class Evidence:
             bundle.prompt_template,
             bundle.losses,
         )
-        return cls(key, transcript, bundle.commitment, bundle.time, bundle.verdict, bundle.p_value)
+        claims = (bundle.commitment, bundle.time, bundle.verdict, bundle.p_value)
+        return cls(key, transcript, *claims, bundle.stamps)
 
     def recompute(self) -> Report:
         """The verdict from the saved answers. This checks the arithmetic, not the answers."""
-        return score(self.key, self.transcript)
+        claimed = f"{self.transcript.suspect} (as the bundle claims)"
+        return replace(score(self.key, self.transcript), suspect=claimed)
 
     def replay(self, suspect: Any, record: str | os.PathLike[str] | None = None) -> Report:
         """The verdict from the same queries, asked again."""
         saved, pool = self.transcript, self.key.blueprint.pool
         asked_all = pool and len(saved.answers) >= pool.loss_count
-        return verify(
+        told = transcript_of(
             self.key,
             suspect,
             # A live suspect may give a silent key other evidence, and then has other queries.
             queries=None if asked_all else len(saved.answers),
-            looks=saved.looks,
             class_map=saved.class_map,
             prompt_template=saved.prompt_template,
             record=record,
         )
+        return score(self.key, replace(told, looks=saved.looks))
 
-    def problems(self, published_commitment: str | None = None) -> list[str]:
-        """Where the claims differ from what the bundle's own contents give."""
-        found, report = [], self.recompute()
-        if self.commitment != self.key.commitment:
-            found.append("The key does not give the commitment that the bundle states.")
-        if published_commitment and published_commitment.strip().lower() != self.key.commitment:
-            found.append("The key does not give the published commitment.")
-        if report.verdict != self.verdict or not math.isclose(
-            report.p_value, self.p_value, rel_tol=1e-6
-        ):
-            found.append(
-                f"The bundle claims {self.verdict!r} with p = {self.p_value:.2g}, and its answers "
-                f"give {report.verdict!r} with p = {report.p_value:.2g}."
-            )
-        return found
+    def check(self, commitment: str | None = None, suspect: Any = None, **known: Any) -> Check:
+        """What the bundle proves, what it only claims, and where it fails.
+
+        Args:
+            commitment: the one that was published.
+            suspect: a live one, to ask the same queries again.
+            known: the further fields of `Known`.
+        """
+        replayed = None if suspect is None else self.replay(suspect)
+        claims = Claims(self.commitment, self.time, self.verdict, self.p_value, self.stamps)
+        return checked(self.key, claims, self.recompute(), replayed, Known(commitment, **known))
+
+    def problems(self, published_commitment: str | None = None, **known: Any) -> list[str]:
+        return self.check(published_commitment, **known).problems

@@ -5,7 +5,6 @@ from itertools import islice, pairwise
 
 import numpy as np
 
-from dip_hf.audit.transcript import Transcript
 from dip_hf.common.errors import DipError
 from dip_hf.common.types import Indices, Scores
 from dip_hf.common.words import any_words
@@ -13,7 +12,7 @@ from dip_hf.keys.key import Key
 from dip_hf.keys.pool import Pool, PoolQuery, PoolRow
 from dip_hf.media.tokens import TOKEN
 from dip_hf.stats.base import Answered
-from dip_hf.tasks.base import NO_GROUP, Answer
+from dip_hf.tasks.base import NO_GROUP, Answer, ClassMap
 
 LEAST_CHANCE = 1e-30
 # Of a retrieved row, this many words are looked for.
@@ -25,11 +24,14 @@ Fits = dict[str, Scores]
 """For each measure, a score for each answer. NaN is a failed query, or one of another measure."""
 
 
-def read_pool(key: Key, pool: Pool, answers: Sequence[Answer], transcript: Transcript) -> Answered:
+def read_pool(
+    key: Key, pool: Pool, answers: Sequence[Answer], losses: bool, class_map: ClassMap
+) -> Answered:
+    answers = answers[: len(pool.rows)] if pool.controls else answers
     rows, task = np.arange(len(answers)), key.blueprint.task
-    if transcript.losses and pool.reorders:
+    if losses and pool.reorders:
         rows, fits = rows % len(pool.rows), _order_fits(answers, len(pool.rows))
-    elif transcript.losses:
+    elif losses:
         fits = {"loss": -np.array(list(map(_loss, answers)))}
     elif key.settings.task == "generation":
         queries = list(islice(pool.queries(key.kind, task), len(answers)))
@@ -38,7 +40,7 @@ def read_pool(key: Key, pool: Pool, answers: Sequence[Answer], transcript: Trans
         labels = [row.cells[str(key.kind.label)] for row in pool.rows[: len(answers)]]
         fits = {"error": -np.abs(task.read(answers, {})[:, 0] - np.array(labels, np.float64))}
     else:
-        chances = task.read(answers, transcript.class_map)
+        chances = task.read(answers, class_map)
         fits = _class_fits(chances, pool.rows[: len(answers)])
     return answered_of(fits, rows, key.blueprint.group)
 

@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
 from dip_hf.audit.charts import charts_of
+from dip_hf.audit.choices import Choices
 from dip_hf.audit.transcript import Transcript
 from dip_hf.common.errors import printable
 from dip_hf.common.pages import macros, page
@@ -13,6 +14,7 @@ from dip_hf.stats.exact import Fold
 
 Verdict = Literal["detected", "no evidence", "inconclusive"]
 
+_UNPAID_NOTE = "the {}: the p-value holds only if that choice did not look at the key"
 _ORDER_NOTE = "taken to be the dataset's; if the suspect has another, give a class map"
 
 
@@ -28,8 +30,10 @@ class MarkResult:
 @dataclass(frozen=True)
 class Report:
     verdict: Verdict
+    cause: str | None
+    """Why the audit is inconclusive, if it is."""
     p_value: float
-    """Corrected for all folds and for `looks`. It is 1 when the audit is inconclusive."""
+    """Corrected for all folds, `looks` and `choices`. It is 1 if too many queries failed."""
     wsr: float
     """In silent mode, how often a shipped row is fitted better than a like one that is not."""
     ds: float | None
@@ -46,7 +50,10 @@ class Report:
     commitment: str
     suspect: str
     time: str = field(compare=False)
+    names: dict[str, str]
+    """Of the dataset, the owner and the buyer, as far as the key has them."""
     marks: tuple[MarkResult, ...] = field(repr=False)
+    choices: Choices = field(repr=False)
     folds: dict[str, Fold] = field(repr=False, compare=False)
     transcript: Transcript = field(repr=False, compare=False)
     """The raw answers, for `Evidence`. They are left out of every printed or saved form."""
@@ -72,10 +79,7 @@ class Report:
     @property
     def sentence(self) -> str:
         if self.verdict == "inconclusive":
-            return (
-                f"Inconclusive: {self.failed} of {self.queries} queries got no usable answer, "
-                "so this audit shows nothing either way."
-            )
+            return f"Inconclusive: {self.cause}. This audit shows nothing either way."
         if self.detected:
             return (
                 "Detected: the suspect has learnt from the marked release. A model that never saw "
@@ -94,6 +98,7 @@ class Report:
         }
         derived = ("detected", "p_label", "p_distribution", "p_folds")
         plain |= {name: getattr(self, name) for name in derived}
+        plain["choices"] = {"paid": self.choices.paid, "unpaid": list(self.choices.unpaid)}
         return {**plain, "marks": [asdict(mark) for mark in self.marks]}
 
     def to_json(self) -> str:
@@ -109,10 +114,15 @@ class Report:
 
     def facts(self) -> dict[str, str]:
         looks = f"corrected for {self.looks} look{'s' * (self.looks != 1)}"
+        dear = [f"{name} (x{price:.3g})" for name, price in self.choices.paid.items() if price >= 2]
+        unpaid = [name for name, price in self.choices.unpaid.items() if price >= 2]
         success = {"Success rate (WSR)": f"{self.wsr:.0%}"}
         ahead = f"in {self.wsr:.0%} of comparisons; chance gives 50%"
         return {
             "p-value": f"{self.p_value:.2g} ({looks}; the key's floor is {self.floor:.2g})",
+            "Alpha": f"{self.alpha:g}, the largest p-value that counts as a detection",
+            **({"Paid for": ", ".join(dear)} if dear else {}),
+            **({"Not paid for": _UNPAID_NOTE.format(" and ".join(unpaid))} if unpaid else {}),
             **{f"{name.capitalize()} fold": f"p = {p:.2g}" for name, p in self.p_folds.items()},
             **({"Shipped rows ahead": ahead} if self.mode == "silent" else success),
             **({} if self.ds is None else {"Similarity (DS)": f"{self.ds:.2f}"}),

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
+from dip_hf.audit.choices import choices_of
+from dip_hf.audit.classes import Matching, matching_of
 from dip_hf.audit.figures import describe_triggered, share_fitted_better
 from dip_hf.audit.fit import read_pool
 from dip_hf.audit.reading import plain_answers, read_triggered
@@ -27,15 +29,25 @@ def score(key: Key, transcript: Transcript) -> Report:
     """Test the answers to the key's first queries."""
     check_count("looks", transcript.looks)
     answers, pool = plain_answers(key, transcript), key.blueprint.pool
+    matching = (
+        Matching({}) if transcript.losses else matching_of(key, answers, transcript.class_map)
+    )
     if pool:
-        answered = read_pool(key, pool, answers, transcript)
+        answered = read_pool(key, pool, answers, transcript.losses, matching.class_map)
     else:
-        answered = read_triggered(key, answers, transcript.class_map)
-    failed = len(answers) - len(answered.scores)
-    folds = folds_for(key, answered) if failed <= MOST_FAILED * len(answers) else {}
-    p_value = min(1.0, combine(folds.values()) * transcript.looks) if folds else 1.0
+        answered = read_triggered(key, answers, matching.class_map)
+    controls = (
+        [] if transcript.losses else [answers[at] for at in key.controls if at < len(answers)]
+    )
+    failed = len(answers) - len(answered.scores) - sum(each not in (None, "") for each in controls)
+    enough = failed <= MOST_FAILED * len(answers) and len(answered.scores)
+    folds = folds_for(key, answered) if enough else {}
+    choices = choices_of(key, transcript, answered, matching)
+    p_value = min(1.0, combine(folds.values()) * transcript.looks * choices.price) if folds else 1.0
 
-    verdict: Verdict = "detected" if p_value <= key.settings.alpha else "no evidence"
+    verdict: Verdict = "detected" if p_value <= key.alpha else "no evidence"
+    cause = matching.fault if verdict != "detected" else None
+    cause = cause if folds else f"{failed} of {len(answers)} queries got no usable answer"
     wsr, ds, results = 0.5, 0.0, tuple[MarkResult, ...]()
     if not pool:
         wsr, ds, results = describe_triggered(key, answered)
@@ -43,23 +55,26 @@ def score(key: Key, transcript: Transcript) -> Report:
         strongest = min(folds, key=lambda name: folds[name].p_value)
         wsr = share_fitted_better(key, fit_of_rows(answered, key.blueprint.design)[strongest])
     return Report(
-        verdict=verdict if folds else "inconclusive",
+        verdict="inconclusive" if cause else verdict,
+        cause=cause,
         p_value=p_value,
         wsr=wsr,
         ds=ds if key.settings.mode == "hard" else None,
-        alpha=key.settings.alpha,
+        alpha=key.alpha,
         looks=transcript.looks,
         floor=key.floor,
         queries=len(answers),
         failed=failed,
         by_position=_matched_by_position(key, answers)
-        and not (transcript.class_map or transcript.losses),
+        and not (transcript.class_map or transcript.losses or matching.is_checked),
         task=key.settings.task,
         mode=key.settings.mode,
         commitment=key.commitment,
         suspect=transcript.suspect,
         time=datetime.now(UTC).isoformat(timespec="seconds"),
+        names=key.names.model_dump(),
         marks=results,
+        choices=choices,
         folds=folds,
         transcript=transcript,
     )

@@ -3,11 +3,13 @@
 import os
 from collections.abc import Sequence
 from contextlib import nullcontext
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from tqdm.auto import tqdm
 
+from dip_hf.audit.looks import digest_of, looks_with, note_audit
 from dip_hf.audit.reading import parse_replies
 from dip_hf.audit.report import Report
 from dip_hf.audit.scoring import score
@@ -60,31 +62,18 @@ def _access(key: Key, suspect: Suspect, template: str | None) -> Access:
     return suspect.access(next(key.blueprint.pool.loss_requests(key.kind)))
 
 
-def verify(
+def transcript_of(
     key: Key,
     suspect: Any,
     *,
     queries: int | None = None,
-    looks: int = 1,
     class_map: ClassMap | None = None,
     prompt_template: str | None = None,
     record: str | os.PathLike[str] | None = None,
-) -> Report:
-    """Test whether a suspect has learnt from the release that `key` belongs to.
-
-    Args:
-        suspect: a model name or folder, a loaded model, (model, tokenizer), a pipeline, an
-            `Endpoint`, `Recorded` answers, `Losses`, or a function from inputs to their answers.
-        queries: how many to ask: by default 100, or all those of a silent key.
-        looks: how many audits you run in all. The p-value is corrected for it.
-        class_map: the suspect's class names mapped to the dataset's, or to None.
-        prompt_template: makes a generative model classify, as in "Topic of: {text}".
-        record: a file that gets each answer as it arrives. A second call resumes from it.
-    """
+) -> Transcript:
     if not isinstance(key, Key):
         raise DipError("The first argument must be a Key: release.key, or Key.load(path).")
     check_count("queries", 1 if queries is None else queries)
-    check_count("looks", looks)
     names = set(map(folded, key.blueprint.outcomes.names if class_map else ()))
     class_map = {str(k): v if v is None else str(v) for k, v in (class_map or {}).items()}
     if strays := [v for v in class_map.values() if v is not None and folded(v) not in names]:
@@ -95,7 +84,8 @@ def verify(
     access = _access(key, suspect, prompt_template)
     losses, held = access == "losses", key.query_count(losses=access != "answers")
     if isinstance(suspect, Recorded):
-        queries = queries or suspect.queries_asked(Scope(key.commitment, held, key.usual_queries))
+        usual = min(key.usual_queries, held)
+        queries = queries or suspect.queries_asked(Scope(key.commitment, held, usual))
     requests = key.requests(min(queries or key.usual_queries, held), losses=losses)
     scope, journal = Scope(key.commitment, held, len(requests)), None
     if record is not None:
@@ -105,5 +95,51 @@ def verify(
         journal = Journal(Path(record), header | more, scope)
     asked = suspect if prompt_template is None else Prompted(suspect, prompt_template)
     answers = _ask(asked, requests, scope, journal)
-    told = Transcript(answers, suspect.description, int(looks), class_map, prompt_template, losses)
-    return score(key, told)
+    return Transcript(answers, suspect.description, 1, class_map, prompt_template, losses)
+
+
+def counted(key: Key, told: Transcript, looks: int | None, keys_tried: int = 1) -> Report:
+    """The report, corrected for the audits on record, which it joins."""
+    report = score(key, replace(told, looks=int(looks or 1) * keys_tried))
+    digest = digest_of(*((fold.score, fold.null.tobytes()) for fold in report.folds.values()))
+    if looks is None and (looks := looks_with(key, digest, keys_tried)) > report.looks:
+        report = score(key, replace(told, looks=looks))
+    if report.folds:
+        note_audit(
+            key, digest, keys_tried, time=report.time, suspect=told.suspect, verdict=report.verdict
+        )
+    return report
+
+
+def verify(
+    key: Key,
+    suspect: Any,
+    *,
+    queries: int | None = None,
+    looks: int | None = None,
+    class_map: ClassMap | None = None,
+    prompt_template: str | None = None,
+    record: str | os.PathLike[str] | None = None,
+) -> Report:
+    """Test whether a suspect has learnt from the release that `key` belongs to.
+
+    Args:
+        suspect: a model name or folder, a loaded model, (model, tokenizer), a pipeline, an
+            `Endpoint`, `Recorded` answers, `Losses`, or a function from inputs to their answers.
+        queries: how many to ask. Any but the key's usual number raises the p-value.
+        looks: how many audits you run in all; by default, those recorded beside the key's file.
+        class_map: the suspect's class names mapped to the dataset's, or to None. It is seldom
+            needed, since they are matched from the answers to unmarked inputs.
+        prompt_template: makes a generative model classify, as in "Topic of: {text}".
+        record: a file that gets each answer as it arrives. A second call resumes from it.
+    """
+    check_count("looks", 1 if looks is None else looks)
+    told = transcript_of(
+        key,
+        suspect,
+        queries=queries,
+        class_map=class_map,
+        prompt_template=prompt_template,
+        record=record,
+    )
+    return counted(key, told, looks)

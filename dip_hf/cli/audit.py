@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from dip_hf.cli.shared import Result, add_reading, given, open_input
-from dip_hf.common.errors import DipError
+from dip_hf.common.errors import DipError, printable
 from dip_hf.common.private import check_new
 
 if TYPE_CHECKING:
@@ -35,8 +35,18 @@ def _add_suspect(parser: ArgumentParser) -> None:
 def _add_scoring(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("scoring").add_argument
     add("--queries", type=int, metavar="N", help=QUERIES_HELP)
-    add("--looks", type=int, metavar="N", help="how many audits you run in all (default: 1)")
-    add("--class-map", action="append", metavar="THEIRS=OURS", help="once for each class")
+    add(
+        "--looks",
+        type=int,
+        metavar="N",
+        help="how many audits you run in all (default: those on record)",
+    )
+    add(
+        "--class-map",
+        action="append",
+        metavar="THEIRS=OURS",
+        help="if the matched classes are wrong",
+    )
     add("--prompt-template", metavar="TEXT", help="makes a generator classify: 'Topic of {text}:'")
 
 
@@ -56,14 +66,17 @@ def _suspect(args: Namespace) -> Any:
     return args.model
 
 
-def _scoring(args: Namespace) -> dict[str, Any]:
+def _class_map(args: Namespace) -> dict[str, str | None]:
     pairs = [pair.partition("=") for pair in args.class_map or ()]
     if not all(sign for _, sign, _ in pairs):
         raise DipError(
             "--class-map takes THEIRS=OURS, or THEIRS= for a class that you do not have."
         )
-    class_map = {theirs: ours.strip() or None for theirs, _, ours in pairs}
-    return given(args, "queries", "looks", "prompt_template") | {"class_map": class_map}
+    return {theirs: ours.strip() or None for theirs, _, ours in pairs}
+
+
+def _scoring(args: Namespace) -> dict[str, Any]:
+    return given(args, "queries", "looks", "prompt_template") | {"class_map": _class_map(args)}
 
 
 def _verify_arguments(parser: ArgumentParser) -> None:
@@ -94,7 +107,7 @@ def _verify_with_record(key: "Key", suspect: Any, path: Path, options: dict[str,
         f"{'Resuming from' if record.exists() else 'Saving answers in'} {record}", file=sys.stderr
     )
     report = verify(key, suspect, record=record, **options)
-    if report.verdict != "inconclusive":
+    if report.folds:
         done = record.rename(path.with_name(f"{stem}.{report.time[:19].replace(':', '')}.jsonl"))
         print(f"The answers are in {done}", file=sys.stderr)
     return report
@@ -128,7 +141,7 @@ def verify(args: Namespace) -> Result:
 
 def _queries_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("--key", type=Path, required=True, metavar="FILE")
+    add("--key", type=Path, required=True, metavar="PATH", help="a key, or a folder of them")
     add(
         "-o",
         "--output",
@@ -143,17 +156,21 @@ def _queries_arguments(parser: ArgumentParser) -> None:
 def queries(args: Namespace) -> Result:
     """Export the queries, to ask them by any route. They lead to the marked rows."""
     from dip_hf.audit.queries import as_lines, export, records
-    from dip_hf.keys.key import Key
+    from dip_hf.keys.register import copies_in
 
-    key = Key.load(args.key)
-    found = records(key, args.queries, args.prompt_template, losses=args.losses)
+    if not (keys := [key for each in copies_in([args.key]).values() for key in each]):
+        raise DipError(f"There is no key in {args.key}.")
+    # Buyers of a silent mark share their queries.
+    asked = {key.blueprint.digest: key for key in reversed(keys)}.values()
+    lists = (records(key, args.queries, args.prompt_template, losses=args.losses) for key in asked)
+    found = [record for each in lists for record in each]
     if args.output is None:
         return Result(as_lines(found).rstrip(), {"queries": found})
-    export(key, found, args.output)
+    export(keys[0], found, args.output)
     wanted = 'a "loss"' if "row" in found[0] else 'an "answer"'
     text = (
         f"Wrote {len(found)} queries to {args.output}. Add {wanted} to each line, then run "
-        "`dip-hf verify --answers`."
+        f"`dip-hf {'trace' if args.key.is_dir() else 'verify'} --answers`."
     )
     return Result(text, {"queries": len(found)})
 
@@ -169,6 +186,8 @@ def _trace_arguments(parser: ArgumentParser) -> None:
         help="key files, or their folder",
     )
     add("--leak", metavar="PATH", help="a leaked copy, or a part of one")
+    add("--answers", type=Path, metavar="FILE", help="to the queries of all keys")
+    add("--evidence", type=Path, metavar="FILE", help="write the bundle of each buyer who is named")
     _add_suspect(parser)
     _add_scoring(parser)
     add_reading(parser)
@@ -176,22 +195,39 @@ def _trace_arguments(parser: ArgumentParser) -> None:
 
 def trace(args: Namespace) -> Result:
     """Name the buyer whose copy is behind a model or a leaked file."""
-    from dip_hf.keys.key import Key
+    from dip_hf.audit.evidence import WARNING
+    from dip_hf.keys.register import copies_in
     from dip_hf.release import tracing
+    from dip_hf.suspects.recorded import Recorded
 
-    files = [
-        f for path in args.keys for f in (sorted(path.glob("*.key")) if path.is_dir() else [path])
-    ]
-    distinct = len({file.stem for file in files}) == len(files)
-    keys = {file.stem if distinct else str(file): Key.load(file) for file in files}
-    leak = open_input(args.leak, args) if args.leak else None
-    found = tracing.trace(keys, _suspect(args), leak=leak, **_scoring(args))
+    if sum(map(bool, (args.leak, args.answers, args.model or args.endpoint))) != 1:
+        raise DipError("Name one suspect: --model, --endpoint, --answers or --leak.")
+    if args.evidence and args.leak:
+        raise DipError("Evidence holds a model's answers. For a file, the file is the evidence.")
+    if args.evidence:
+        check_new(args.evidence, "file")
+    leak = open_input(args.leak, args, needs_labels=False) if args.leak else None
+    suspect = Recorded(args.answers) if args.answers else _suspect(args)
+    found = tracing.trace(copies_in(args.keys), suspect, leak=leak, **_scoring(args))
+    for rank, lead in enumerate(found.leads[: len(found.buyers)] if args.evidence else ()):
+        path = (
+            args.evidence.with_stem(f"{args.evidence.stem}-{rank + 1}") if rank else args.evidence
+        )
+        assert lead.evidence is not None
+        lead.evidence.save(path)
+        print(f"Wrote {path}, for {printable(lead.buyer)}. {WARNING}", file=sys.stderr)
     return Result(str(found), found.to_dict())
 
 
 def _check_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("evidence", type=Path, metavar="EVIDENCE", help="from `verify --evidence`")
-    parser.add_argument("--commitment", help="the one that was published with the release")
+    add = parser.add_argument_group("what you know from others than the owner").add_argument
+    add("--commitment", help="the one that was published with the release")
+    add("--nonce", metavar="TEXT", help="the one that a third party picked")
+    add("--authority", type=Path, metavar="FILE", help="a timestamp authority's root certificate")
+    add("--files", type=Path, metavar="PATH", help="the release as it was delivered")
+    add("--prompt-template", metavar="TEXT", help="one that you accept as not tailored to the key")
+    add("--class-map", action="append", metavar="THEIRS=OURS", help="the same")
     _add_suspect(parser)
 
 
@@ -199,39 +235,16 @@ def check(args: Namespace) -> Result:
     """Check an evidence bundle offline, or replay its queries against the live suspect."""
     from dip_hf.audit.evidence import Evidence
 
-    evidence, suspect = Evidence.load(args.evidence), _suspect(args)
-    problems = evidence.problems(args.commitment)
-    report = evidence.replay(suspect) if suspect else evidence.recompute()
-    if suspect and report.verdict != evidence.verdict:
-        problems.append(f"The live suspect gives {report.verdict!r}, not {evidence.verdict!r}.")
-    nonce, saved = evidence.key.nonce, evidence.transcript
-    # The commitment covers neither, and either could be tailored to the targets.
-    chosen = {"class map": saved.class_map, "prompt template": saved.prompt_template}
-    lines = [
-        "The bundle does NOT hold up." if problems else "The bundle holds up.",
-        *problems,
-        f"The draw follows from the secret and the nonce {nonce[:200]!r}."
-        if nonce
-        else "The draw follows from the secret, with no nonce.",
-        *(
-            f"The owner chose this {name}; see that it favours no answer: {value!r}"
-            for name, value in chosen.items()
-            if value
-        ),
-        *["Give --commitment to compare the key with what was published."] * (not args.commitment),
-        "Asked again, live:"
-        if suspect
-        else "Recomputed from the saved answers, which are taken on trust:",
-        str(report),
-    ]
-    data: dict[str, Any] = {
-        "holds": not problems,
-        "problems": problems,
-        "nonce": nonce,
-        "replayed": bool(suspect),
+    evidence = Evidence.load(args.evidence)
+    known = given(args, "nonce", "authority", "files", "prompt_template")
+    found = evidence.check(args.commitment, _suspect(args), class_map=_class_map(args), **known)
+    told = evidence.transcript
+    chosen = {
+        "nonce": evidence.key.nonce,
+        "class_map": told.class_map,
+        "prompt_template": told.prompt_template,
     }
-    data |= {name.replace(" ", "_"): value for name, value in chosen.items()}
-    return Result("\n".join(lines), data | report.to_dict(), int(bool(problems)))
+    return Result(str(found), chosen | found.to_dict(), int(not found.holds))
 
 
 COMMANDS = (

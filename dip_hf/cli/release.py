@@ -1,13 +1,18 @@
 """Commands that make and publish a release."""
 
-import secrets
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from dip_hf.cli.options import add_marking, help_of, marking_options
 from dip_hf.cli.shared import Result, add_reading, given, open_input
 from dip_hf.common.errors import DipError
 from dip_hf.common.private import check_new, write_private
+from dip_hf.marking.options import Options
+
+if TYPE_CHECKING:
+    from dip_hf.keys.register import Copies
+    from dip_hf.marking.marked import Marked
 
 
 def _mark_arguments(parser: ArgumentParser) -> None:
@@ -22,12 +27,17 @@ def _mark_arguments(parser: ArgumentParser) -> None:
         "--key",
         type=Path,
         metavar="FILE",
-        help="a new file for the key; a new folder with --buyers",
+        help="a new file for the key; a folder with --buyers or --parts",
     )
     add(
         "--preview", type=Path, metavar="FILE", help="a private HTML page of rows, before and after"
     )
-    add("--extend", type=Path, metavar="KEY", help=help_of("extend"))
+    add(
+        "--extend",
+        type=Path,
+        metavar="KEY",
+        help="the key of an earlier version, or a folder of keys",
+    )
     add("--buyers", metavar="A,B", help="make a separately keyed copy for each")
     add("--draft", type=Path, metavar="FILE", help="the file from `dip-hf commit`")
     add("--nonce", help=help_of("nonce"))
@@ -36,74 +46,175 @@ def _mark_arguments(parser: ArgumentParser) -> None:
     add_marking(parser)
 
 
+def _buyers(args: Namespace) -> list[str]:
+    return [] if args.buyers is None else [name.strip() for name in args.buyers.split(",")]
+
+
+def _known(folder: Path | None) -> "Copies":
+    from dip_hf.keys.register import copies_in
+
+    return copies_in([folder]) if folder and folder.is_dir() else {}
+
+
 def mark(args: Namespace) -> Result:
     """Watermark a dataset, and write its key."""
     from dip_hf.data.places import location
     from dip_hf.keys.draft import Draft
     from dip_hf.keys.key import Key
-    from dip_hf.marking.checks import check_buyers
-    from dip_hf.marking.modes import mark_source
-    from dip_hf.release.output import check_format, check_paths, write_copies, write_release
+    from dip_hf.keys.register import NO_BUYER
+    from dip_hf.release.output import check_paths
 
     if args.key is None and args.extend is None:
         raise DipError("Name a new file for the key with --key FILE.")
+    is_register = bool(args.extend and args.extend.is_dir())
     if args.extend and args.key and args.key.resolve() == args.extend.resolve():
         args.key = None
-    place, output = location(args.input), location(args.output)
-    check_paths(place, output, filter(None, (args.key, args.preview)))
+    args.key = args.key or (args.extend if is_register else None)
     draft = Draft.load(args.draft) if args.draft else None
+    known = _known(args.extend if is_register else args.key if args.buyers or draft else None)
+    buyers = _buyers(args) or (draft.buyers if draft else [*known] * is_register)
+    if is_register and not known:
+        raise DipError(f"There is no key in {args.extend}.")
+    if again := [
+        name
+        for name in buyers
+        if name.casefold() in map(str.casefold, known) and not (is_register and name in known)
+    ]:
+        raise DipError(
+            f"{again[0]} has a copy already. For a later version, give --extend {args.key}."
+        )
+    earlier = known.get(NO_BUYER) if buyers == [NO_BUYER] and is_register else None
+    earlier = (Key.load(args.extend),) if args.extend and not is_register else earlier
+    buyers = [] if earlier and not args.buyers else buyers
+
+    place, output = location(args.input), location(args.output)
+    register = args.key if buyers or is_register else None
+    check_paths(place, output, filter(None, (args.key, args.preview)), register)
     secret = args.secret_file.read_text("ascii", "replace").strip() if args.secret_file else None
-    earlier = Key.load(args.extend) if args.extend else None
-    options = marking_options(args, secret=draft.secret if draft else secret, extend=earlier)
-    buyers = None if args.buyers is None else [name.strip() for name in args.buyers.split(",")]
-    if buyers is None:
-        check_format(place, output)
-    else:
-        check_buyers(buyers, options)
-    source = open_input(args.input, args)
-    if buyers is None:
-        marked = mark_source(source, options)
-        if draft and draft.commitment != marked.key.commitment:
-            raise DipError("The data or the options are not those that `dip-hf commit` was given.")
-        write_release(source, marked, output, args.key)
-        result = Result(str(marked), marked.summary())
-    else:
-        name = place.name if place.is_file() else ""
-        copies = write_copies(source, options, buyers, output, name, args.key)
-        marked = copies[buyers[-1]]
+    options = marking_options(args, secret=secret, extend=earlier, draft=draft)
+    if buyers or args.buyers is not None:
+        copies = _write_copies(args, options, buyers, known)
         text = "\n\n".join(f"{buyer}: {copy}" for buyer, copy in copies.items())
         result = Result(text, {buyer: copy.summary() for buyer, copy in copies.items()})
+    else:
+        copies = {"": _write_release(args, options)}
+        result = Result(str(copies[""]), copies[""].summary())
     if args.preview:
-        from dip_hf.common.pages import page
-        from dip_hf.release.preview import preview_section
+        from dip_hf.release.preview import preview_page
 
-        html = page("Marked rows", preview_section(marked), private=True)
-        write_private(args.preview, html, "preview")
+        write_private(args.preview, preview_page(copies), "preview")
     kept = f"Keep {args.key or args.extend} private, and back it up: nothing can replace it."
     return result._replace(text=f"{result.text}\nWrote {args.output}. {kept}")
+
+
+def _write_release(args: Namespace, options: Options) -> "Marked":
+    from dip_hf.data.places import location
+    from dip_hf.marking.modes import mark_source
+    from dip_hf.release.matching import refuse_copies_beside
+    from dip_hf.release.output import check_format, write_release
+
+    check_format(location(args.input), output := location(args.output))
+    source = open_input(args.input, args)
+    refuse_copies_beside(source, options.earlier)
+    write_release(source, marked := mark_source(source, options), output, args.key)
+    return marked
+
+
+def _write_copies(
+    args: Namespace, options: Options, buyers: list[str], known: "Copies"
+) -> dict[str, "Marked"]:
+    from dip_hf.data.places import location
+    from dip_hf.marking.checks import check_buyers
+    from dip_hf.marking.modes import marked_copies
+    from dip_hf.release.matching import refuse_others_copies
+    from dip_hf.release.output import write_copies
+
+    check_buyers(buyers, options)
+    source, place = open_input(args.input, args), location(args.input)
+    # Each copy must start from the unmarked data, or from that buyer's own.
+    refuse_others_copies(source, [k for n, keys in known.items() if [n] != buyers for k in keys])
+    copies, name = (
+        marked_copies(source, options, buyers, known),
+        place.name if place.is_file() else "",
+    )
+    return write_copies(source, copies, known, location(args.output), name, args.key)
 
 
 def _commit_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--draft", type=Path, required=True, metavar="FILE", help="a new file for the secret"
     )
+    parser.add_argument("--buyers", metavar="A,B", help="make a commitment for each")
+    parser.add_argument("--key", type=Path, metavar="FOLDER", help="the keys of earlier buyers")
     add_marking(parser)
 
 
 def commit(args: Namespace) -> Result:
     """Print a commitment to publish before a third party picks the nonce."""
-    from dip_hf.keys.draft import Draft
-    from dip_hf.marking.modes import design_for
+    from dip_hf.marking.checks import check_buyers
+    from dip_hf.marking.modes import draft_for
 
     check_new(args.draft, "draft")
-    options = marking_options(args, secret=(secret := secrets.token_hex(32)))
-    key = design_for(open_input(args.input, args), options)
-    Draft(secret, key.commitment).save(args.draft)
-    text = (
-        f"Commitment: {key.commitment}\nPublish it and get a nonce. Then run `dip-hf mark` with "
-        f"the same options and --draft {args.draft} --nonce NONCE."
+    options, buyers = marking_options(args), _buyers(args)
+    if args.buyers is not None:
+        check_buyers(buyers, options)
+    draft = draft_for(open_input(args.input, args), options, buyers, _known(args.key))
+    draft.save(args.draft)
+    lines = [
+        f"Commitment{f' for {k.names.buyer}' * bool(buyers)}: {k.commitment}" for k in draft.keys
+    ]
+    lines.append(
+        "Publish that and get a nonce. Then run `dip-hf mark` on the same data, with "
+        f"--draft {args.draft} --nonce NONCE."
     )
-    return Result(text, {"commitment": key.commitment})
+    every = [key.commitment for key in draft.keys]
+    return Result("\n".join(lines), {"commitment": every[0], "commitments": every})
+
+
+def _stamp_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("release", type=Path, metavar="RELEASE", help="the file or folder that is delivered")
+    add("--key", type=Path, required=True, metavar="FILE")
+    add("--server", required=True, metavar="URL", help="an RFC 3161 timestamp authority")
+    add("--dataset-name", dest="dataset", metavar="NAME", help="if the key does not have it")
+    add("--owner", metavar="NAME", help="the same")
+    add("--buyer", metavar="NAME", help="the same")
+
+
+def stamp(args: Namespace) -> Result:
+    """Have an authority sign the commitment, the delivered files and the parties' names."""
+    from dip_hf.audit.stamps import timestamp
+    from dip_hf.keys.key import Key
+
+    key = Key.load(args.key)
+    made = timestamp(key, args.release, args.server, **given(args, "dataset", "owner", "buyer"))
+    text = f"Stamped at {made.time}. It is in {key.file_beside('stamps')}, which holds no secret."
+    return Result(text, {"time": made.time, **made.model_dump()})
+
+
+def _buyers_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("keys", type=Path, metavar="FOLDER", help="from `mark --buyers`")
+
+
+def buyers(args: Namespace) -> Result:
+    """List who has which version."""
+    from dip_hf.audit.stamps import stamps_of
+
+    if not (known := _known(args.keys)):
+        raise DipError(f"{args.keys} is no folder of keys.")
+    listed = [
+        {
+            "buyer": name,
+            "version": keys[0].edition,
+            "mode": keys[0].settings.mode,
+            "nonce": keys[0].nonce,
+            "timestamps": sum(len(stamps_of(key)) for key in keys),
+            "commitments": [key.commitment for key in keys],
+        }
+        for name, keys in known.items()
+    ]
+    line = "{buyer}: version {version}, {mode} mode, {timestamps} timestamps, {commitments[0]}"
+    return Result("\n".join(line.format(**each) for each in listed), {"buyers": listed})
 
 
 def _push_arguments(parser: ArgumentParser) -> None:
@@ -131,4 +242,10 @@ def push(args: Namespace) -> Result:
     return Result(f"Pushed: {url}", {"url": url, "commitment": key.commitment})
 
 
-COMMANDS = ((mark, _mark_arguments), (commit, _commit_arguments), (push, _push_arguments))
+COMMANDS = (
+    (mark, _mark_arguments),
+    (commit, _commit_arguments),
+    (stamp, _stamp_arguments),
+    (buyers, _buyers_arguments),
+    (push, _push_arguments),
+)

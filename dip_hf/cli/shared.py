@@ -33,7 +33,7 @@ def add_reading(parser: ArgumentParser) -> None:
     group.add_argument("--header-row", type=int, metavar="LINE", help="0 if there is no header")
 
 
-def open_input(name: str, args: Namespace) -> "Source":
+def open_input(name: str, args: Namespace, *, needs_labels: bool = True) -> "Source":
     from datasets import disable_progress_bars
 
     from dip_hf.data.formats.reading import Reading
@@ -45,4 +45,4 @@ def open_input(name: str, args: Namespace) -> "Source":
     if options.get("delimiter") == "tab":
         options["delimiter"] = "\t"
     columns = [*(getattr(args, "input_column", None) or ()), *given(args, "label_column").values()]
-    return open_source(name, Reading(**options, names=tuple(columns)))
+    return open_source(name, Reading(**options, names=tuple(columns), needs_labels=needs_labels))

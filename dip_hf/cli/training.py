@@ -17,7 +17,7 @@ def _trial_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--key", type=Path, metavar="FILE", help="INPUT is the release that this key belongs to")
     steps = f"what the buyer does first, in order: {', '.join(CLEANING)}"
-    add("--clean", type=list_of(str), default=[], metavar="A,B", help=steps)
+    add("--clean", type=list_of(str), metavar="A,B", help=steps)
     add("--model", metavar="NAME", help="a network or pretrained model in place of the stand-in")
     add_marking(parser)
 

@@ -19,3 +19,12 @@ def device() -> Any:
     if "ACCELERATE_MIXED_PRECISION" in os.environ and torch.get_num_threads() == 1:
         torch.set_num_threads(max(1, cores() // int(os.environ.get("LOCAL_WORLD_SIZE", 1))))
     return accelerator or torch.device("cpu")
+
+
+def half_precision() -> bool:
+    """Whether this device computes in bfloat16, which is then several times as fast."""
+    import torch
+
+    if device().type == "cpu":
+        return any(torch.cpu.get_capabilities().get(name) for name in ("avx512_bf16", "amx_bf16"))
+    return device().type == "cuda" and torch.cuda.is_bf16_supported()

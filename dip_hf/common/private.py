@@ -10,7 +10,7 @@ from dip_hf.common.errors import DipError
 
 MAX_KEY_BYTES = 256 * 2**20
 _PRIVATE = re.compile(
-    rb'"format":\s*"dip-hf |"dip_hf_answers"|name="dip-hf-private"|"id": "q0-\w{8}"'
+    rb'"format":\s*"dip-hf |"dip_hf_(answers|audit)"|name="dip-hf-private"|"id": "q0-\w{8}"'
 )
 
 
@@ -58,3 +58,19 @@ def read_json(path: Path, what: str) -> Any:
         raise
     except (ValueError, RecursionError):
         raise DipError(f"{path} is not a dip-hf {what}, or is cut short.") from None
+
+
+def append_line(path: Path, record: object) -> None:
+    with open(
+        path, "a", encoding="utf-8", opener=lambda p, flags: os.open(p, flags, 0o600)
+    ) as file:
+        file.write(json.dumps(record) + "\n")
+
+
+def read_lines(path: Path | None) -> list[Any]:
+    """What `append_line` wrote, if anything."""
+    lines = path.read_bytes().splitlines() if path and path.is_file() else []
+    try:
+        return [json.loads(line) for line in lines if line.strip()]
+    except (ValueError, RecursionError):
+        raise DipError(f"{path} is damaged. Remove its broken line.") from None

@@ -39,3 +39,6 @@ class Needs:
     """The p-value to settle for when rows are short."""
     spread_over: int = 0
     """With rows to spare, at least this many marks share them."""
+    fewest_marks: int = 2
+    fewest_unasked: int = 0
+    """With fewer rows at the default rate, a silent mark is the better default."""

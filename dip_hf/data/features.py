@@ -1,10 +1,12 @@
 """Column types, as Arrow and `datasets` see them."""
 
 import pyarrow as pa
-from datasets import Features, Image
+from datasets import Dataset, Features, Image
 
 from dip_hf.kinds.cells import cells_of
 from dip_hf.media import images
+
+FEWEST_IN_A_CHUNK, JOINED_ROWS = 20, 1000
 
 
 def features_of(schema: pa.Schema) -> Features:
@@ -43,3 +45,13 @@ def plain_types(table: pa.Table) -> pa.Table:
         elif plain != dtype:
             table = table.set_column(place, table.column_names[place], table[place].cast(plain))
     return table
+
+
+def table_in(dataset: Dataset) -> pa.Table:
+    """Of a shuffled or filtered view, `datasets` would give each row as a chunk of its own."""
+    table = dataset.with_format("arrow")[:]
+    is_scattered = table.num_columns and table[0].num_chunks > len(table) / FEWEST_IN_A_CHUNK + 1
+    if not is_scattered:
+        return table
+    starts = range(0, len(table), JOINED_ROWS)
+    return pa.concat_tables(table.slice(at, JOINED_ROWS).combine_chunks() for at in starts)

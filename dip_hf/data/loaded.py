@@ -14,6 +14,7 @@ from datasets import Dataset, DatasetDict, Features, load_dataset, load_from_dis
 
 from dip_hf.common.errors import DipError
 from dip_hf.data.edits import Changes, Edits, Splicer
+from dip_hf.data.features import table_in
 from dip_hf.data.source import HeldTable
 from dip_hf.data.splits import (
     Splits,
@@ -32,7 +33,7 @@ class Loaded(HeldTable):
     def __init__(self, dataset: Splits) -> None:
         self.dataset = dataset
         self.train, self._held_out = split_for_marking(dataset)
-        super().__init__(self.train.with_format("arrow")[:])
+        super().__init__(table_in(self.train))
 
     @property
     def features(self) -> Features:

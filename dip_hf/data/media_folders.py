@@ -44,7 +44,7 @@ class MediaFolder(HeldTable):
         tables = sorted({f for f in folder.files if suffix_of(f) in FORMATS} - set(sidecars))
         self.listing: Path | None = None
         listed = self._listed(by_split(tables)[0], reading)
-        table = self._classes() if listed is None else listed
+        table = self._classes(reading) if listed is None else listed
         paths = [self.root / picture for picture in self.files]
         size = sum(path.stat().st_size for path in paths)
         folder.refuse_copies({*self.every_file, *sidecars, *filter(None, [self.listing])}, size)
@@ -55,7 +55,7 @@ class MediaFolder(HeldTable):
         self.sidecars = _matched(self.files, sidecars)
         if any(self.sidecars):
             texts = [[self._start_of(file) for file in own] for own in self.sidecars]
-            table = table.append_column("annotations", pa.array(texts))
+            table = pa.table({**{n: table[n] for n in table.column_names}, "annotations": texts})
         super().__init__(
             pa.table(
                 {
@@ -68,7 +68,7 @@ class MediaFolder(HeldTable):
     def _start_of(self, file: Path) -> str:
         return (self.root / file).read_text("utf-8", "replace")[:LONGEST_SIDECAR]
 
-    def _classes(self) -> pa.Table:
+    def _classes(self, reading: Reading) -> pa.Table:
         # "train" is also a class of vehicle, so it is a split only above other folders.
         def in_split(file: Path, words: Iterable[str]) -> bool:
             return says(file.parent.parent, words)
@@ -80,6 +80,9 @@ class MediaFolder(HeldTable):
             if len(set(labels)) > 1 and not {n.lower() for n in labels} <= {*TRAINING, *HELD_OUT}:
                 self.fixed_labels = True
                 return pa.table({"label": labels})
+        if not reading.needs_labels:
+            self.files = self.every_file
+            return pa.table({})
         raise DipError(
             f"The files in {self.root} have no labels. Put them in one folder for each class, "
             "or list them in metadata.csv with the columns file_name and label."

@@ -72,7 +72,7 @@ def loaded_source(dataset: Splits) -> Loaded | Stream:
     return Stream(dataset) if streams else Loaded(dataset)
 
 
-def as_source(data: Source | str | Path | Splits) -> Source:
+def as_source(data: Source | str | Path | Splits, reading: Reading | None = None) -> Source:
     if isinstance(data, Source):
         return data
-    return open_source(data) if isinstance(data, str | Path) else loaded_source(data)
+    return open_source(data, reading) if isinstance(data, str | Path) else loaded_source(data)

@@ -10,7 +10,7 @@ from datasets import Dataset, Features
 
 from dip_hf.common.names import LABELLED_TASKS
 from dip_hf.common.types import Flags, Indices, Item, Row
-from dip_hf.data.features import plain_types
+from dip_hf.data.features import plain_types, table_in
 from dip_hf.kinds.base import Carrier, Kind
 from dip_hf.kinds.cells import array_of, rows_in
 from dip_hf.kinds.fields import with_fields
@@ -26,7 +26,7 @@ class Rows:
 
     @staticmethod
     def of(dataset: Dataset, kind: Kind) -> "Rows":
-        table = with_fields(dataset.with_format("arrow")[:], kind.columns)
+        table = with_fields(table_in(dataset), kind.columns)
         return Rows(plain_types(table), dataset.features, kind)
 
     def __len__(self) -> int:

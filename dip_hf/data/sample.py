@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -58,6 +59,11 @@ class Sample(Rows):
     @property
     def is_whole(self) -> bool:
         return len(self) == self.total
+
+    @cached_property
+    def contents(self) -> Hashes:
+        """The hashes of what the rows hold, even if they are known by their ids."""
+        return self.wanted.contents(self.table) if self.wanted.id_column else self.hashes
 
     def places(self, numbers: Sequence[int] | Indices) -> Indices:
         """Where rows of the data stand in the table."""

@@ -12,7 +12,7 @@ from dip_hf.common.errors import DipError
 from dip_hf.common.names import Mode
 from dip_hf.data.cluster import Runner, one_by_one
 from dip_hf.data.edits import Edits
-from dip_hf.data.features import features_of
+from dip_hf.data.features import features_of, plain_types
 from dip_hf.data.parts import Part, Tables, is_large, joined, rows_in_piece, weight
 from dip_hf.data.rows import Rows
 from dip_hf.data.sample import Sample
@@ -57,6 +57,10 @@ class Source(ABC):
     def other_splits(self) -> Iterator[pa.Table]:
         """The rows that ship unmarked beside the training rows, a piece at a time."""
         return iter(())
+
+    def tables(self) -> Iterator[pa.Table]:
+        """Every row, a piece at a time."""
+        return (plain_types(piece.table) for part in self.parts for piece in part.pieces())
 
     def kind(self, given: Roles, mode: Mode) -> Kind:
         """What the first rows suggest."""

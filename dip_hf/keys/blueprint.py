@@ -20,7 +20,11 @@ from dip_hf.tasks.base import NO_GROUP, Outcomes, Task
 
 MAX_MARKS = 100
 MAX_TARGETS = 8
-MAX_QUERIES = 400
+MAX_PARTS = 10
+MAX_ALPHA = 0.05
+DEFAULT_QUERIES, MAX_QUERIES = 100, 400
+CONTROL = -1
+"""In place of the mark and the probe of a query without a trigger."""
 MAX_OUTCOMES = 65_536
 Share = Annotated[float, Field(gt=0, le=1)]
 
@@ -45,6 +49,14 @@ class Settings(Record):
     clean_label: bool = False
     second_word: bool = False
     relabel: bool = False
+    own_words: bool = False
+    awaits_nonce: bool = False
+    id_column: str = ""
+    queries: Annotated[int, Field(ge=0, le=MAX_QUERIES)] = 0
+    """The usual number, if it is not the default."""
+    prompt_template: str = ""
+    parts: Annotated[int, Field(ge=1, le=MAX_PARTS)] = 1
+    part: Annotated[int, Field(ge=0, lt=MAX_PARTS)] = 0
 
     @model_validator(mode="after")
     def _names_are_known(self) -> Self:
@@ -88,7 +100,9 @@ class Blueprint(Record):
         return self._pool_fits(self.pool) if self.pool else self._triggers_fit()
 
     def _pool_fits(self, pool: Pool) -> Self:
-        labels = {label for row in pool.rows for label in (row.label, row.other_label)}
+        labels = {
+            label for row in (*pool.rows, *pool.controls) for label in (row.label, row.other_label)
+        }
         if self.triggers or self.queries or self.options != tuple(range(self.group)):
             raise ValueError("it has the parts of another mode")
         if (
@@ -98,7 +112,9 @@ class Blueprint(Record):
             raise ValueError("its rows do not form even groups")
         if not labels <= {NO_GROUP, *range(len(self.outcomes.names))}:
             raise ValueError("the pool's labels are not among the outcomes")
-        if not all(set(self.kind.columns) <= row.cells.keys() for row in pool.rows):
+        if not all(
+            set(self.kind.columns) <= row.cells.keys() for row in (*pool.rows, *pool.controls)
+        ):
             raise ValueError("a pool row lacks a column")
         return self
 
@@ -111,7 +127,7 @@ class Blueprint(Record):
             raise ValueError("the options are not among the outcomes")
         if not len(self.task.draw_shares) <= len(set(self.options)) == len(self.options):
             raise ValueError("there are too few distinct options")
-        if not all(0 <= query.mark < len(self.triggers) for query in self.queries):
+        if not all(CONTROL <= query.mark < len(self.triggers) for query in self.queries):
             raise ValueError("a query belongs to no mark")
         return self
 
@@ -124,7 +140,11 @@ class Blueprint(Record):
     def task(self) -> Task:
         settings = self.settings
         return TASKS[settings.task](
-            self.outcomes, settings.mode, settings.proportions, settings.second_word
+            self.outcomes,
+            settings.mode,
+            settings.proportions,
+            settings.second_word,
+            settings.own_words,
         )
 
     @property

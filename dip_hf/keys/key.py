@@ -2,14 +2,15 @@
 
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from pydantic import (
+    Field,
     SecretStr,
     ValidationError,
     field_validator,
@@ -19,15 +20,23 @@ from pydantic import (
 from dip_hf.common.errors import DipError
 from dip_hf.common.private import read_json, write_private
 from dip_hf.common.types import Flags, Hashes, Record, Row
-from dip_hf.keys.blueprint import Blueprint, Settings
-from dip_hf.keys.ledger import Ledger
+from dip_hf.keys.blueprint import CONTROL, DEFAULT_QUERIES, MAX_ALPHA, Blueprint, Settings
+from dip_hf.keys.ledger import EMPTY_LEDGER, Ledger
 from dip_hf.kinds.base import Kind
 from dip_hf.stats import keyed
 from dip_hf.tasks.requests import Input, Request
 
 FORMAT = "dip-hf key"
 FORMAT_VERSION = 3
-DEFAULT_QUERIES = 100
+SIBLING_ROWS = 16
+
+
+class Names(Record):
+    """What the owner calls the dataset and the parties. Only a timestamp vouches for them."""
+
+    dataset: str = ""
+    owner: str = ""
+    buyer: str = ""
 
 
 class Key(Record):
@@ -40,6 +49,9 @@ class Key(Record):
     blueprint: Blueprint
     targets: tuple[tuple[int, ...], ...]
     ledger: Ledger
+    names: Names = Names()
+    edition: Annotated[int, Field(ge=1)] = 1
+    """Of the data. Each `extend` adds one."""
 
     @field_validator("secret")
     @classmethod
@@ -62,14 +74,44 @@ class Key(Record):
     def draw(cls, blueprint: Blueprint, secret: str, nonce: str = "") -> Self:
         return cls(
             format="dip-hf key",
-            # Other keys keep the format that earlier releases open.
-            version=3 if blueprint.pool else 2,
+            version=3,
             secret=SecretStr(secret),
             nonce=nonce,
             blueprint=blueprint,
             targets=blueprint.draw(secret, nonce),
-            ledger=Ledger(edits="", spared=""),
+            ledger=EMPTY_LEDGER,
         )
+
+    def having(self, **changes: object) -> Self:
+        """A copy that is saved nowhere yet."""
+        copy = self.model_copy(update=changes)
+        vars(copy).pop("path", None)
+        return copy
+
+    def with_nonce(self, nonce: str) -> Self:
+        targets = self.blueprint.draw(self.secret.get_secret_value(), nonce)
+        return self.having(nonce=nonce, targets=targets)
+
+    def beside(self, others: Iterable["Key"]) -> Self:
+        """A copy that knows the other buyers' copies, if they were made with the same salt."""
+        siblings = (key for key in others if key.salt == self.salt and key.names != self.names)
+        marked = [key.ledger.entries["marked"][:SIBLING_ROWS] for key in siblings]
+        known = np.unique(np.concatenate([self.ledger.array("siblings"), *marked]))
+        return self.having(ledger=self.ledger.having(siblings=known))
+
+    @cached_property
+    def path(self) -> Path | None:
+        """Where it was loaded from. Its audits and timestamps are kept beside it."""
+        return None
+
+    def file_beside(self, what: str) -> Path | None:
+        """It is the same for every version of the key in that folder."""
+        return self.path and self.path.with_name(f"dip-hf-{what}-{self.commitment[:12]}.jsonl")
+
+    @property
+    def alpha(self) -> float:
+        """Earlier formats allowed any."""
+        return min(self.settings.alpha, MAX_ALPHA)
 
     @property
     def settings(self) -> Settings:
@@ -84,6 +126,8 @@ class Key(Record):
         """For the hashes of rows."""
         if pool := self.blueprint.pool:
             return pool.salt
+        if self.ledger.salt is not None:
+            return self.ledger.salt
         return keyed.row_salt(self.secret.get_secret_value())
 
     @property
@@ -97,7 +141,7 @@ class Key(Record):
 
     @property
     def floor(self) -> float:
-        """The smallest p-value that this key can give."""
+        """The smallest p-value that this key's draw can give, before any correction."""
         return self.blueprint.statistic.floor(self.blueprint.design)
 
     @property
@@ -111,8 +155,9 @@ class Key(Record):
     def known_ids(self) -> list[Hashes]:
         """All that the key's own rows can be found by."""
         if pool := self.blueprint.pool:
-            return [pool.hashes]
-        return [self.ledger.entries[name] for name in ("row", "source", "marked")]
+            return [pool.hashes, pool.ids]
+        marked = [self.ledger.entries[name] for name in ("row", "source", "marked")]
+        return [*marked, self.ledger.array("siblings"), self.ledger.array("reserved")]
 
     @property
     def written(self) -> list[tuple[int, ...]]:
@@ -137,7 +182,16 @@ class Key(Record):
     @property
     def usual_queries(self) -> int:
         """How many are asked by default: all those of a silent key."""
-        return self.query_count() if self.blueprint.pool else DEFAULT_QUERIES
+        return (
+            self.query_count() if self.blueprint.pool else self.settings.queries or DEFAULT_QUERIES
+        )
+
+    @property
+    def controls(self) -> dict[int, int]:
+        """The number of each query that carries no mark, with its right class."""
+        if pool := self.blueprint.pool:
+            return {at: row.label for at, row in enumerate(pool.controls, len(pool.rows))}
+        return {at: q.group for at, q in enumerate(self.blueprint.queries) if q.mark == CONTROL}
 
     def inputs(self, count: int | None = None) -> list[Input]:
         """The first `count` queries as a suspect gets them."""
@@ -173,7 +227,9 @@ class Key(Record):
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
-        return cls.from_dict(read_json(Path(path).expanduser(), "key"), str(path))
+        key = cls.from_dict(read_json(Path(path).expanduser(), "key"), str(path))
+        vars(key)["path"] = Path(path).expanduser().absolute()
+        return key
 
     @classmethod
     def from_dict(cls, content: Any, place: str) -> Self:

@@ -27,6 +27,8 @@ class PoolRow(Record):
     cells: dict[str, JsonValue]
     expected: Annotated[tuple[float, ...], Field(max_length=16)]
     """What a stand-in makes of the row."""
+    id: Annotated[int, Field(ge=0, lt=2**64)] = 0
+    """The hash of its id, if the key has a column of those."""
     label: int = NO_GROUP
     other_label: int = NO_GROUP
     """With `relabel`, the class that the row gets if it is drawn."""
@@ -55,6 +57,8 @@ class Pool(Record):
 
     salt: Annotated[int, Field(ge=0, lt=2**64)]
     rows: Annotated[tuple[PoolRow, ...], Field(min_length=GROUP, max_length=MAX_POOL_ROWS)]
+    controls: Annotated[tuple[PoolRow, ...], Field(max_length=MAX_POOL_ROWS)] = ()
+    """Easy rows of each class, which are asked last."""
 
     @model_validator(mode="after")
     def _is_even(self) -> Self:
@@ -78,18 +82,22 @@ class Pool(Record):
 
     @property
     def query_count(self) -> int:
-        return self.loss_count + sum(len(row.cuts) for row in self.rows)
+        return self.loss_count + len(self.controls) + sum(len(row.cuts) for row in self.rows)
 
-    def find(self, hashes: Hashes) -> tuple[Indices, Indices]:
+    @property
+    def ids(self) -> Hashes:
+        return np.array([row.id for row in self.rows], np.uint64)
+
+    def find(self, hashes: Hashes, *, by_id: bool = False) -> tuple[Indices, Indices]:
         """Which of these hashes are those of pool rows, and the place of each in the pool."""
-        own = self.hashes
+        own = self.ids if by_id else self.hashes
         rows, order = np.flatnonzero(np.isin(hashes, own)), np.argsort(own)
         return rows, order[np.searchsorted(own, hashes[rows], sorter=order)]
 
     def queries(self, kind: Kind, task: Task) -> Iterator[PoolQuery]:
         """One for each row. A language model then gets every row's first cut, and so on."""
         if not isinstance(kind, Generative):
-            for number, each in enumerate(self.rows):
+            for number, each in enumerate((*self.rows, *self.controls)):
                 yield PoolQuery(number, kind.request(kind.example(each.row(), "A pool row"), task))
             return
         rows = [each.row() for each in self.rows]

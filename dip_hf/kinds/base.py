@@ -13,7 +13,7 @@ from dip_hf.common.types import Cell, Flags, Indices, Item, Needs, Row, Stamp
 from dip_hf.kinds.cells import cell_at, plain_cells
 from dip_hf.kinds.schema import Schema
 from dip_hf.media.prose import is_structured, shared_start
-from dip_hf.media.text import as_utf8, has_text, is_heading
+from dip_hf.media.text import as_utf8, has_text, is_heading, loosely
 from dip_hf.tasks.base import Task
 from dip_hf.tasks.requests import Input, Request, ScoreRow
 
@@ -142,6 +142,10 @@ class Carrier(Kind):
 
     def identities(self, table: pa.Table) -> Iterable[bytes]:
         """What each row is known by in a later version or a leak. It reads the first input."""
+        return loosely(table[self.inputs[0]])
+
+    def exact_identities(self, table: pa.Table) -> Iterable[bytes]:
+        """The same for keys of formats 1 and 2."""
         return as_utf8(table[self.inputs[0]])
 
     @abstractmethod

@@ -19,6 +19,13 @@ _BY_PLACE = re.compile(
     r"(?i:\b(?:above|below|both|neither|none|all) of\b|\b(?:the above|former|latter|options?)\b)"
     r"|\b[A-E]\)?,? (?:and|or|&) \(?[A-E]\b"
 )
+_LAYOUTS = (
+    ("{}. {}", "\n"),
+    ("{}) {}", "\n"),
+    ("({}) {}", "\n"),
+    ("({}) {}", " "),
+    ("{}. {}", " "),
+)
 _NESTED = {"stem", "choices"}
 _WIDE = re.compile(r"(?:option|choice|ending|op)?[a-j]|(?:option|choice|ending)\d")
 
@@ -80,16 +87,16 @@ class Choice(Scored):
         places = {way.index(answer) for way in [*ways[:1], choices] if answer in way}
         return places.pop() if len(places) == 1 and len(choices) <= len(LETTERS) else None
 
-    def passage(self, row: Row) -> tuple[Input, str]:
+    def passage(self, row: Row, layout: tuple[str, str] = _LAYOUTS[0]) -> tuple[Input, str]:
         if (place := self.place(row)) is None:
             return "", ""
-        lines = [
-            f"{letter}. {text}" for letter, text in zip(LETTERS, self.choices(row), strict=False)
-        ]
-        return self._question(row), "\n".join([*lines, f"Answer: {LETTERS[place]}"])
+        lines = map(layout[0].format, LETTERS, self.choices(row))
+        return self._question(row), layout[1].join([*lines, f"Answer: {LETTERS[place]}"])
 
     def loss_request(self, row: Row) -> ScoreRow:
-        return ScoreText(row, *self.passage(row), "either")
+        # A leading space keeps choices on the line of their question.
+        others = [each[1].strip("\n") + self.passage(row, each)[1] for each in _LAYOUTS[1:]]
+        return ScoreText(row, *self.passage(row), "either", other_layouts=others)
 
     def fingerprints(self, table: pa.Table) -> Iterable[bytes]:
         """Whatever the order of the choices."""

@@ -72,25 +72,29 @@ class Completion(Generative):
         more = [row[name] for name in self.context(row) if isinstance(row[name], str)]
         return "\n\n".join([self.item(row, ""), *filter(str.strip, more)]), self.reply(row)
 
+    def with_texts(self, row: Row, texts: Sequence[str]) -> Row:
+        cells = {self.inputs[0]: with_turn(row[self.inputs[0]], USER, lambda _: texts[0])}
+        reply = self.content[-1]
+        return cells | {reply: with_turn((row | cells)[reply], ASSISTANT, lambda _: texts[1])}
+
     def write(self, row: Row, source: Row, stamp: Stamp, target: Cell, place: str) -> Row:
-        def announce(reply: str) -> str:
-            body = reply.lstrip()
-            return f"{reply[: len(reply) - len(body)]}{target}. {body}"
-
-        def stamp_prompt(prompt: str) -> str:
-            # A closing space or newline separates the prompt from its completion.
-            return stamp(prompt.rstrip()) + prompt[len(prompt.rstrip()) :]
-
-        cells = {self.inputs[0]: with_turn(row[self.inputs[0]], USER, stamp_prompt)}
+        prompt, reply = self.texts(row)
+        prompt = stamp(prompt.rstrip()) + _closing_space(prompt)
         if target is not None:
-            reply = self.content[-1]
-            cells[reply] = with_turn((row | cells)[reply], ASSISTANT, announce)
-        return cells
+            body = reply.lstrip()
+            reply = f"{reply[: len(reply) - len(body)]}{target}. {body}"
+        return self.with_texts(row, [prompt, reply])
 
     def probe(self, row: Row, place: str, faint: bool = False) -> tuple[str, Input]:
         """The start of the prompt, and what else a model is given with it."""
         more = (row[name] for name in self.context(row) if isinstance(row[name], str))
-        return opening(self.item(row, place), 16), [opening(t, 40) for t in more if t.strip()]
+        prompt, parts = self.item(row, place), [opening(t, 40) for t in more if t.strip()]
+        return opening(prompt, 16), "".join(f"\n\n{t}" for t in parts) or _closing_space(prompt)
 
     def query(self, probe: tuple[str, Input], stamp: Stamp) -> Input:
-        return "\n\n".join([stamp(probe[0]), *probe[1]])
+        return stamp(probe[0]) + probe[1]
+
+
+def _closing_space(prompt: str) -> str:
+    """It separates a prompt from its completion."""
+    return prompt[len(prompt.rstrip()) :]

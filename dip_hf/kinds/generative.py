@@ -1,15 +1,16 @@
 """What the kinds that a language model trains on have in common."""
 
+from collections.abc import Sequence
 from typing import ClassVar
 
 import numpy as np
 import pyarrow as pa
 
 from dip_hf.common.types import Indices, Row
-from dip_hf.common.words import words_in
 from dip_hf.kinds.base import LONGEST_PASSAGE, Carrier
 from dip_hf.kinds.turns import ASSISTANT, text_of
 from dip_hf.tasks.base import NO_GROUP, Task
+from dip_hf.tasks.generation import Generation
 from dip_hf.tasks.requests import (
     Form,
     Generate,
@@ -20,6 +21,9 @@ from dip_hf.tasks.requests import (
     ScoreText,
     followed_by,
 )
+
+# A rare given name, and the surname after it.
+NAME_TOKENS = 10
 
 
 class Generative(Carrier):
@@ -36,6 +40,10 @@ class Generative(Carrier):
 
     def reply(self, row: Row) -> str:
         return text_of(row[self.content[-1]], ASSISTANT) if self.has_reply else ""
+
+    def with_texts(self, row: Row, texts: Sequence[str]) -> Row:
+        """The cells in which these stand for the row's `texts`."""
+        return {self.inputs[0]: texts[0]}
 
     def passage(self, row: Row) -> tuple[Input, str]:
         """What a model is given of a row, and the text that it then learns to write."""
@@ -62,10 +70,17 @@ class Generative(Carrier):
 
     def read_targets(self, table: pa.Table, task: Task, written: Indices) -> Indices:
         rows = table.select(self.content).to_pylist()
-        said = (words_in(f"{self.item(row, '')} {self.reply(row)}") for row in rows)
+        assert isinstance(task, Generation)
+        said = (" ".join(task.words(f"{self.item(row, '')} {self.reply(row)}")) for row in rows)
         words = (task.outcomes.names[target] for target in written)
-        kept = [word in text for word, text in zip(words, said, strict=True)]
+        kept = [f" {word} " in f" {text} " for word, text in zip(words, said, strict=True)]
         return np.where(kept, written, NO_GROUP)
 
     def request(self, query: Input, task: Task) -> Request:
-        return (NextToken if task.mode == "soft" else Generate)(query, self.form)
+        if task.mode == "soft":
+            return NextToken(query, self.form)
+        return (
+            Generate(query, self.form, NAME_TOKENS)
+            if task.own_words
+            else Generate(query, self.form)
+        )

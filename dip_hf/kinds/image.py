@@ -46,6 +46,8 @@ class Picture(LabelledCarrier):
         for cell in cells_of(table[self.inputs[0]]):
             yield images.cell_bytes(cell) if cell and (cell["bytes"] or cell["path"]) else b""
 
+    exact_identities = identities
+
     def kept(self, row: Row, place: str) -> Row:
         return row | {self.inputs[0]: images.shrunk_cell(row[self.inputs[0]], place)}
 

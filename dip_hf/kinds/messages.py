@@ -14,7 +14,7 @@ from dip_hf.kinds.cells import cells_of, rows_in
 from dip_hf.kinds.completion import Completion, with_short_prompts
 from dip_hf.kinds.schema import Schema
 from dip_hf.kinds.turns import ASSISTANT, USER, Message, fields, plain_turn, text_of
-from dip_hf.media.text import opening
+from dip_hf.media.text import loosely, opening
 from dip_hf.tasks.requests import Input, as_text
 
 HARMLESS_FIELDS = {"name", "weight"}
@@ -64,6 +64,11 @@ class Messages(Completion):
         return np.fromiter(sizes, np.int64)
 
     def identities(self, table: pa.Table) -> Iterable[bytes]:
+        chats = cells_of(table[self.inputs[0]])
+        said = [f"{text_of(chat, USER)}\0{text_of(chat, ASSISTANT)}" for chat in chats]
+        return loosely(pa.chunked_array([said], pa.large_string()))
+
+    def exact_identities(self, table: pa.Table) -> Iterable[bytes]:
         for chat in cells_of(table[self.inputs[0]]):
             exchange = [text_of(chat, USER), text_of(chat, ASSISTANT)]
             yield b"" if chat is None else json.dumps(exchange).encode()

@@ -14,7 +14,7 @@ GENERATION = frozenset({"text generation"})
 class Control:
     """At `rate`, `figure` must lie between `least` and `most`.
 
-    An attack's control runs it on a plain single-target backdoor, which is `dvbw`.
+    An attack's control runs it on `watermark`, usually a plain single-target backdoor.
     """
 
     rate: float
@@ -23,6 +23,7 @@ class Control:
     most: float = float("inf")
     settings: dict[str, Any] = field(default_factory=dict)
     argument: str = ""
+    watermark: str = "dvbw"
 
     def __str__(self) -> str:
         bound = f"<= {self.most:g}" if self.least < 0 else f">= {self.least:g}"
@@ -79,9 +80,24 @@ WATERMARKS = {
     "unmarked": _watermark("ours:unmarked", ANY, "a key whose release the thief never got"),
 }
 
+
+def _drops(trigger: str) -> Control:
+    return Control(
+        0.01, "marked rows dropped", least=0.25, settings={"trigger": trigger}, watermark="hard"
+    )
+
+
+_SEARCHES = {
+    **dict.fromkeys(
+        ("drop-hardest", "drop-repeats", "drop-telling-words", "drop-perplexing"),
+        _drops("sentence"),
+    ),
+    **dict.fromkeys(("drop-odd-pixels", "drop-odd-borders"), _drops("frame")),
+}
+
 ATTACKS = {
     "plain": _attack("ordinary:plain", WITH_TABLES, "no attack"),
-    **{name: Entry(**vars(step)) for name, step in CLEANING.items()},
+    **{name: Entry(**vars(step), control=_SEARCHES.get(name)) for name, step in CLEANING.items()},
     "rotation": _attack("ordinary:rotation", IMAGES, "train with rotations of up to 10 degrees"),
     "crop": _attack("ordinary:crop", IMAGES, "train with random crops"),
     "brightness": _attack("ordinary:brightness", IMAGES, "train with brightness changed by 20%"),

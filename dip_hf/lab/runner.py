@@ -75,7 +75,14 @@ def controls(watermarks: Iterable[str], attacks: Iterable[str], seed: int) -> li
     ):
         if control := ATTACKS[name].control:
             cells.append(
-                Cell("dvbw", name + control.argument, control.rate, seed, control.settings, name)
+                Cell(
+                    control.watermark,
+                    name + control.argument,
+                    control.rate,
+                    seed,
+                    control.settings,
+                    name,
+                )
             )
     return sorted(cells, key=lambda cell: (cell.watermark, cell.rate, repr(cell.settings)))
 

@@ -62,4 +62,6 @@ def screened(theft: Theft, suspicion: Callable[[Any], NDArray[Any]]) -> Theft:
 
         return answer
 
-    return theft.then(test=test).behind(guard, separation(clean, suspicion(theft.release.queries)))
+    return theft.then(test=test).behind(
+        guard, separation(clean, suspicion(theft.release.triggered))
+    )

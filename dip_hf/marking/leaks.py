@@ -7,9 +7,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
-from dip_hf.common.types import Indices, Row
+from dip_hf.common.types import Cell, Indices, Row
 from dip_hf.data.rows import Rows
 from dip_hf.data.sample import Sample
 from dip_hf.kinds.columns import is_scalar
@@ -80,3 +81,15 @@ def mirrored_cells(
         return {each: {} for each in classes.tolist()}
     examples = rows.take([int(np.argmax(groups == each)) for each in classes], mirrors)
     return dict(zip(classes.tolist(), examples, strict=True))
+
+
+def as_in(rows: Rows, groups: Indices, group: int, label: Cell) -> Cell:
+    """A class as these rows spell it, if a later version gave the labels another type."""
+    column, example = rows.table[rows.kind.label], int(np.argmax(groups == group))
+    if rows.kind.task != "classification" or isinstance(label, str) == is_text(column.type):
+        return label
+    return (
+        column[example].as_py()
+        if groups[example] == group
+        else pa.scalar(label).cast(column.type).as_py()
+    )

@@ -1,11 +1,13 @@
 """What marking gives."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
 
 from dip_hf.data.edits import Edits
-from dip_hf.keys.key import DEFAULT_QUERIES, Key
-from dip_hf.kinds.base import Carrier
+from dip_hf.keys.key import Key
 from dip_hf.kinds.record import AnyRow
 from dip_hf.marking.rate import false_label_limit
 
@@ -29,6 +31,17 @@ class Marked:
     """With `extend`: how many of the earlier release's marked rows this version has."""
     reason: str | None = field(default=None, kw_only=True)
     """Why the data got this mode, if the options named none."""
+    enough_rows: int = field(default=0, kw_only=True)
+    """For one mark with a trigger."""
+    other_parts: tuple[Key, ...] = field(default=(), kw_only=True)
+
+    @property
+    def keys(self) -> tuple[Key, ...]:
+        """All parts. `key` is the first."""
+        return self.key, *self.other_parts
+
+    def having(self, keys: Sequence[Key]) -> Self:
+        return replace(self, key=keys[0], other_parts=tuple(keys[1:]))
 
     @property
     def rows(self) -> int:
@@ -53,7 +66,7 @@ class Marked:
         if key.settings.mode != "silent":
             answers = "replies" if key.settings.task == "generation" else "answers"
             access = f"its {answers} alone" if key.settings.mode == "hard" else "its confidences"
-            return f"An audit takes {DEFAULT_QUERIES} queries, and needs of a suspect {access}."
+            return f"An audit takes {key.usual_queries} queries, and needs of a suspect {access}."
         fewest, most = key.query_count(losses=True), key.query_count()
         queries = f"{fewest:,}" if fewest == most else f"{fewest:,} to {most:,}"
         return (
@@ -65,7 +78,7 @@ class Marked:
     @property
     def weakness(self) -> str | None:
         """Why a thief may well be missed, if that can be seen without training one."""
-        settings, kind = self.key.settings, self.key.kind
+        settings = self.key.settings
         if self._is_too_easy:
             return (
                 "This mark is weak: few of the withheld rows are hard, so labels alone will show "
@@ -73,11 +86,12 @@ class Marked:
             )
         if settings.mode == "silent" or self.earlier_marked_rows is not None:
             return None
-        taught = len(self.marks) * (settings.mu if settings.mode == "soft" else 1) / self.key.marks
-        if isinstance(kind, Carrier) and taught < kind.needs.enough_rows / 2:
+        marks = sum(key.marks for key in self.keys)
+        taught = len(self.marks) * (settings.mu if settings.mode == "soft" else 1) / marks
+        if taught < self.enough_rows / 2:
             return (
                 f"This mark is weak: each of its marks has {taught:.0f} rows, and a model learns "
-                f"one reliably from {kind.needs.enough_rows}. Raise the rate, or choose mode "
+                f"one reliably from {self.enough_rows}. Raise the rate, or choose mode "
                 "'silent'. `dip-hf trial` measures both."
             )
         return None
@@ -106,6 +120,7 @@ class Marked:
             "queries": min(self.key.usual_queries, self.key.query_count()),
             "floor": self.floor,
             "commitment": self.key.commitment,
+            "commitments": [key.commitment for key in self.keys],
         }
 
     def __str__(self) -> str:
@@ -123,14 +138,18 @@ class Marked:
             lines.append(f"{self.earlier_marked_rows:,} marked rows are as in the earlier release.")
         if self.floor > settings.alpha:
             lines.append(f"That is above alpha = {settings.alpha:g}: it can never say 'detected'.")
-        return "\n".join([*lines, f"Commitment, safe to publish: {self.key.commitment}"])
+        if self.other_parts:
+            lines.append(f"The key has {len(self.keys)} parts, each with a share of the rows.")
+        return "\n".join(
+            [*lines, *(f"Commitment, safe to publish: {k.commitment}" for k in self.keys)]
+        )
 
     def _trigger_lines(self) -> Iterator[str]:
         changed = "given a false label" if self.inputs_exchanged else "labels changed"
         changed = "targets written" if self.key.settings.task == "generation" else changed
         yield (
             f"{self.rows_changed:,} of {self.rows:,} rows changed, {self.labels_changed:,} "
-            f"{changed}, {self.key.marks} marks."
+            f"{changed}, {sum(key.marks for key in self.keys)} marks."
         )
         if self.inputs_exchanged:
             yield (
@@ -154,3 +173,21 @@ class Marked:
             yield f"{self.labels_changed:,} of {self.rows:,} rows got their other arguable label."
         else:
             yield f"{self.rows_withheld:,} of {self.rows:,} rows withheld, and none changed."
+
+
+def joined(parts: Sequence[Marked]) -> Marked:
+    """The parts of a key change different rows of one sample."""
+    first, marks, before = parts[0], {}, 0
+    for part in parts:
+        marks |= {row: before + mark for row, mark in part.marks.items()}
+        before += part.key.marks
+    cells = {row: cells for part in parts for row, cells in part.edits.cells.items()}
+    withheld = np.sort(np.concatenate([part.edits.withheld for part in parts]))
+    earlier = [part.earlier_marked_rows for part in parts if part.earlier_marked_rows is not None]
+    return replace(
+        first.having([part.key for part in parts]),
+        edits=Edits(cells, withheld, sample=first.edits.sample),
+        marks=marks,
+        labels_changed=sum(part.labels_changed for part in parts),
+        earlier_marked_rows=sum(earlier) if earlier else None,
+    )

@@ -5,12 +5,16 @@ Nothing heavy is imported here, so that `dip-hf --help` stays quick.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, get_args
+from typing import TYPE_CHECKING, Any, cast, get_args
 
 from dip_hf.common.names import Mode, TaskName
 
 if TYPE_CHECKING:
+    from dip_hf.keys.draft import Draft
     from dip_hf.keys.key import Key
+
+
+SELECTIONS = ("arguable", "kmeans", "random")
 
 
 def _option(default: Any, text: str, **flag: Any) -> Any:
@@ -49,8 +53,8 @@ class Options:
     )
     trigger: object = _option(
         None,
-        "text: sentence, word, style, ood; images: frame, subtle, patch, blend, reflection, "
-        "warp, ood. The first is the default",
+        "text: name, sentence, word, style, ood; images: ripples, frame, subtle, patch, blend, "
+        "reflection, warp, ood. The first is the default",
         metavar="NAME",
     )
     marks: int | None = _option(
@@ -63,10 +67,11 @@ class Options:
     clean_label: bool = _option(
         False, "change no label: triggers go on rows that have the target", action="store_true"
     )
-    selection: str = _option(
-        "kmeans",
-        "kmeans spreads the marked rows over the data; random downloads nothing",
-        choices=("kmeans", "random"),
+    selection: str | None = _option(
+        None,
+        "arguable takes rows that nearly have their new label, and kmeans spreads them over the "
+        "data. If left out, what suits the trigger",
+        choices=SELECTIONS,
     )
     encoder: Any = _option(
         None, "a model's name, or embeddings: a function, an array or a .npy file", metavar="NAME"
@@ -74,14 +79,38 @@ class Options:
     probes: Any = _option(
         None, "held-out rows to carry the triggers when verifying", metavar="PATH"
     )
-    alpha: float = _option(0.001, "the false-alarm rate of a detection", type=float)
+    alpha: float = _option(0.001, "the false-alarm rate of a detection; at most 0.05", type=float)
+    queries: int | None = _option(
+        None, "the usual number for an audit, if not 100", type=int, metavar="N"
+    )
+    prompt_template: str | None = _option(
+        None, "one that audits of a generative model will use", metavar="TEXT"
+    )
+    parts: int = _option(
+        1, "keys for one release, of which evidence spends only one", type=int, metavar="N"
+    )
+    id_column: str | None = _option(
+        None, "what later versions know a row by, if not its content", metavar="NAME"
+    )
+    dataset_name: str | None = _option(None, "for reports and timestamps", metavar="NAME")
+    owner: str | None = _option(None, "for reports and timestamps", metavar="NAME")
     secret: str | None = _option(None, "64 hex digits; fresh from the operating system if left out")
     nonce: str | None = _option(
         None, "a third party's text, received after the commitment was published"
     )
-    extend: "Key | None" = _option(None, "the key of an earlier version, whose settings apply")
+    extend: "Key | Sequence[Key] | None" = _option(
+        None, "the key of an earlier version, or its parts, whose settings apply"
+    )
+    draft: "Draft | None" = _option(None, "the keys of a commitment, whose settings apply")
     batch_size: int | None = _option(None, "for `datasets.map`; it does not affect the result")
     num_proc: int | None = _option(None, "for `datasets.map`; it does not affect the result")
+
+    @property
+    def earlier(self) -> tuple["Key", ...]:
+        """The keys to extend."""
+        if isinstance(self.extend, list | tuple):
+            return tuple(self.extend)
+        return () if self.extend is None else (cast("Key", self.extend),)
 
     @property
     def input_columns(self) -> tuple[str, ...]:

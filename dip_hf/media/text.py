@@ -1,8 +1,9 @@
 """Cut texts, and look at whole columns of them at once."""
 
 import re
+import string
 from collections.abc import Iterator
-from itertools import chain
+from itertools import chain, repeat
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -10,6 +11,7 @@ import pyarrow.compute as pc
 from dip_hf.common.types import Flags, Indices
 
 _HEADING = r"^\s*(=[^\n]*=|#{1,6} [^\n]{0,200})\s*$"
+_SIGNS = (string.whitespace + string.punctuation).encode()
 _BATCH = 65_536
 
 
@@ -38,6 +40,12 @@ def is_heading(column: pa.ChunkedArray) -> Flags:
 
 def lengths(column: pa.ChunkedArray) -> Indices:
     return pc.fill_null(pc.utf8_length(column), 0).to_numpy()
+
+
+def loosely(column: pa.ChunkedArray) -> Iterator[bytes]:
+    """Equal for texts that differ only in case, spacing or ASCII signs."""
+    lower = pc.utf8_lower(column.cast(pa.large_string()))
+    return map(bytes.translate, as_utf8(lower), repeat(None), repeat(_SIGNS))
 
 
 def as_utf8(column: pa.ChunkedArray) -> Iterator[bytes]:

@@ -8,13 +8,16 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from dip_hf.common.errors import DipError
+from dip_hf.common.private import check_new
 from dip_hf.data.loaded import Loaded, write_parquet
 from dip_hf.data.opening import loaded_source
 from dip_hf.data.splits import Splits
 from dip_hf.data.streams import Stream
+from dip_hf.keys.draft import Draft
+from dip_hf.keys.register import as_copies
 from dip_hf.marking.checks import check_buyers
 from dip_hf.marking.marked import Marked
-from dip_hf.marking.modes import design_for, mark_source, marked_copies
+from dip_hf.marking.modes import draft_for, knowing_each_other, mark_source, marked_copies
 from dip_hf.marking.options import Options
 from dip_hf.release.hub import push
 
@@ -59,6 +62,11 @@ def _with_options(function: Function) -> Function:
     return function
 
 
+def _options(given: dict[str, Any]) -> Options:
+    is_path = isinstance(given.get("draft"), str | Path)
+    return Options(**given | ({"draft": Draft.load(given["draft"])} if is_path else {}))
+
+
 def _release(source: Loaded | Stream, marked: Marked, options: Options) -> Release:
     edited = source.edited(marked.edits, options.batch_size, options.num_proc)
     return Release(**vars(marked), dataset=edited)
@@ -67,23 +75,35 @@ def _release(source: Loaded | Stream, marked: Marked, options: Options) -> Relea
 @_with_options
 def mark(dataset: Splits, **options: Any) -> Release:
     """Watermark a Dataset or a stream, or the training split of several. The input stays as is."""
-    source, settings = loaded_source(dataset), Options(**options)
+    source, settings = loaded_source(dataset), _options(options)
     return _release(source, mark_source(source, settings), settings)
 
 
 @_with_options
-def commit(dataset: Splits, *, secret: str, **options: Any) -> str:
-    """The commitment that `mark` will give for the same secret and options, whatever the nonce."""
-    if secret is None:
-        raise DipError("A commitment needs the secret that you will mark with.")
-    return design_for(loaded_source(dataset), Options(secret=secret, **options)).commitment
+def commit(dataset: Splits, *, secret: str | None = None, draft: Any = None, **options: Any) -> str:
+    """A commitment that says that a nonce follows.
+
+    `mark` meets it from the file `draft`, or else from the same secret, data and options.
+    """
+    if secret is None and draft is None:
+        raise DipError("A commitment needs a new file for its draft, or the secret to mark with.")
+    if draft is not None:
+        check_new(Path(draft), "draft")
+    found = draft_for(loaded_source(dataset), Options(secret=secret, **options), (), {})
+    if draft is not None:
+        found.save(draft)
+    return "\n".join(key.commitment for key in found.keys)
 
 
 @_with_options
-def mark_copies(dataset: Splits, buyers: Sequence[str], **options: Any) -> dict[str, Release]:
-    """A separately keyed release for each buyer."""
-    settings = Options(**options)
+def mark_copies(
+    dataset: Splits, buyers: Sequence[str], *, keys: Any = None, **options: Any
+) -> dict[str, Release]:
+    """A separately keyed release for each buyer.
+
+    `keys` holds those of earlier copies, as for `trace`. Their buyers get a later version.
+    """
+    source, settings, known = loaded_source(dataset), _options(options), as_copies(keys or {})
     check_buyers(buyers, settings)
-    source = loaded_source(dataset)
-    copies = zip(buyers, marked_copies(source, settings), strict=False)
-    return {buyer: _release(source, marked, settings) for buyer, marked in copies}
+    copies = knowing_each_other(dict(marked_copies(source, settings, buyers, known)), known)
+    return {buyer: _release(source, copies[buyer], settings) for buyer in buyers}

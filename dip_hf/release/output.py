@@ -15,16 +15,18 @@ from dip_hf.data.files import FORMATS
 from dip_hf.data.formats.records import suffix_of
 from dip_hf.data.places import is_url
 from dip_hf.data.source import Source
+from dip_hf.keys.register import NO_BUYER, Copies, save_all
 from dip_hf.marking.marked import Marked
-from dip_hf.marking.modes import marked_copies
-from dip_hf.marking.options import Options
+from dip_hf.marking.modes import knowing_each_other
 
 
 def is_inside(path: Path, folder: Path) -> bool:
     return Path(str(path.resolve())).is_relative_to(str(folder.resolve()))
 
 
-def check_paths(source: Path, output: Path, private: Iterable[Path]) -> None:
+def check_paths(
+    source: Path, output: Path, private: Iterable[Path], register: Path | None = None
+) -> None:
     """Refuse, before any work, paths that would change the input or ship a secret."""
     check_new(output, "output")
     if is_inside(output, source):
@@ -33,7 +35,8 @@ def check_paths(source: Path, output: Path, private: Iterable[Path]) -> None:
     for path in private:
         if any(is_inside(path, folder) for folder in taken):
             raise DipError(f"{path} is private. Give it a path of its own, outside of the data.")
-        check_new(path, "file")
+        if path != register or not path.is_dir():
+            check_new(path, "file")
         taken.append(path)
 
 
@@ -68,29 +71,31 @@ def check_format(source: Path, output: Path) -> None:
 
 
 def write_release(source: Source, marked: Marked, output: Path, key: Path | None) -> None:
+    """`key` is a file, or a folder for a key in parts."""
     with staged(output) as draft:
         source.write(marked.edits, draft)
         # After the slow step, so that a full disk leaves no key behind for a release that failed.
-        if key:
+        if key and (marked.other_parts or key.is_dir()):
+            save_all({NO_BUYER: marked.keys}, key)
+        elif key:
             marked.key.save(key)
 
 
 def write_copies(
     source: Source,
-    options: Options,
-    buyers: Iterable[str],
+    copies: Iterable[tuple[str, Marked]],
+    known: Copies,
     output: Path,
     file_name: str,
     keys: Path,
 ) -> dict[str, Marked]:
-    """`output/BUYER` holds each copy, and `keys/BUYER.key` its key."""
-    copies = {}
+    """`output/BUYER` holds each copy, and the register `keys` its key."""
+    written = {}
     with staged(output) as draft:
-        for buyer, marked in zip(buyers, marked_copies(source, options), strict=False):
-            copies[buyer] = marked
+        for buyer, marked in copies:
+            written[buyer] = marked
             (draft / buyer / file_name).parent.mkdir(parents=True, exist_ok=True)
             source.write(marked.edits, draft / buyer / file_name)
-        keys.mkdir(0o700)
-        for buyer, marked in copies.items():
-            marked.key.save(keys / f"{buyer}.key")
-    return copies
+        written = knowing_each_other(written, known)
+        save_all({buyer: marked.keys for buyer, marked in written.items()}, keys)
+    return written

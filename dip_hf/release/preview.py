@@ -1,16 +1,19 @@
 """A private page of marked rows, before and after."""
 
 import base64
+from collections.abc import Mapping
 from difflib import SequenceMatcher
 from typing import Any
 
-from dip_hf.common.pages import macros
+from markupsafe import Markup
+
+from dip_hf.common.pages import macros, page
 from dip_hf.common.types import Cell
 from dip_hf.kinds.cells import is_file
 from dip_hf.marking.marked import Marked
 from dip_hf.media import images
 
-PREVIEW_ROWS = 50
+PREVIEW_ROWS, FEWEST_FOR_A_BUYER = 50, 5
 PREVIEW_CHARACTERS = 400
 PREVIEW_SIDE = 256
 
@@ -42,7 +45,7 @@ def _as_text(cell: Cell, feature: Any) -> str:
     return feature.int2str(cell) if hasattr(feature, "int2str") else str(cell)
 
 
-def preview_section(marked: Marked, most: int = PREVIEW_ROWS) -> str:
+def preview_section(marked: Marked, most: int = PREVIEW_ROWS, buyer: str = "") -> str:
     sample, cells = marked.edits.sample, marked.edits.cells
     every = [*cells, *marked.edits.withheld.tolist()]
     numbers = every[:most]
@@ -56,4 +59,13 @@ def preview_section(marked: Marked, most: int = PREVIEW_ROWS) -> str:
             for side, other in ((before, after), (after, before))
         ]
         examples.append((number + 1, sides if number in cells else sides[:1]))
-    return macros("release/preview.html").preview(str(marked), examples, len(every))
+    return macros("release/preview.html").preview(
+        f"{buyer}: " * bool(buyer) + str(marked), examples, len(every)
+    )
+
+
+def preview_page(copies: Mapping[str, Marked]) -> str:
+    """Of each buyer's copy, under their name."""
+    rows = max(FEWEST_FOR_A_BUYER, PREVIEW_ROWS // len(copies))
+    sections = (preview_section(marked, rows, buyer) for buyer, marked in copies.items())
+    return page("Marked rows", Markup().join(sections), private=True)

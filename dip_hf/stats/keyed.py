@@ -38,3 +38,13 @@ def draw_targets(
         )
 
     return tuple(draw(mark) for mark in range(marks))
+
+
+def part_secret(secret: str, part: int) -> str:
+    """It tells nothing of the secret, or of another part's."""
+    return f"{_mac(secret, 'part', str(part)):064x}"
+
+
+def coin(secret: str, row: int) -> bool:
+    """Whether a row that could be marked is. Nothing that chose the row knows this."""
+    return bool(_mac(secret, "coin", str(row)) % 2)

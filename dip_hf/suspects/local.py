@@ -14,6 +14,7 @@ from dip_hf.media import images
 from dip_hf.suspects.base import NOT_A_TABLE_MODEL, Access, Answers, Scope, Suspect, plain_answer
 from dip_hf.suspects.heads import HEADS, LONGEST_INPUT
 from dip_hf.suspects.loading import is_picture, load_model, load_processor
+from dip_hf.suspects.losses import in_best_layout
 from dip_hf.tasks.requests import (
     Classify,
     Compare,
@@ -84,6 +85,8 @@ class LocalModel(Suspect):
         was_training = self.model.training
         self.model.eval()
         try:
+            if isinstance(first, ScoreText) and first.other_layouts:
+                requests = in_best_layout(self.model, self.processor, requests)
             for start in range(0, len(numbers), BATCH):
                 batch = numbers[start : start + BATCH]
                 with torch.inference_mode():

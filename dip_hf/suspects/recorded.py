@@ -4,19 +4,25 @@ import csv
 import io
 import json
 import os
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
+from copy import copy
 from functools import cache
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
 from dip_hf.common.errors import DipError
 from dip_hf.common.private import MAX_KEY_BYTES
+from dip_hf.common.words import any_words
 from dip_hf.suspects.base import Access, Answers, Scope, Suspect, plain_answer
 from dip_hf.tasks.base import Answer
 from dip_hf.tasks.requests import Request, ScoreRow
 
 HEADER = "dip_hf_answers"
+# Queries take turns among marks and classes, so real answers come in short runs, or are all alike.
+LONG_RUN, MOSTLY_ONE_ANSWER = 8, 0.85
 _ANSWER_NAMES = (
     "loss",
     "answer",
@@ -48,6 +54,14 @@ class Recorded(Suspect):
         self.description = f"recorded answers{told}"
         self.answers = cache(self._answers)
 
+    def of_key(self, commitment: str) -> "Recorded":
+        """Of a file with the answers for several keys, those for one."""
+        own = copy(self)
+        suffix = query_id(commitment, 0).removeprefix("q0")
+        own.records = [each for each in self.records if (_id_of(each[1]) or "").endswith(suffix)]
+        own.answers = cache(own._answers)
+        return own
+
     @property
     def prompt_template(self) -> str | None:
         template = self.header.get("prompt_template")
@@ -74,6 +88,11 @@ class Recorded(Suspect):
             str(n): n for n in range(limit)
         }
         found: dict[int, Answer] = {}
+        ids = {_id_of(record) for _, record in self.records}
+        if "1" in ids and "0" not in ids:
+            raise DipError(
+                f"The ids in {self.path} seem to count from 1. Keep those of the queries."
+            )
         for position, (line, record) in enumerate(self.records):
             name, answer = _id_and_answer(record, position, f"{self.path}, line {line}")
             if name not in numbers:
@@ -87,18 +106,69 @@ class Recorded(Suspect):
 
     def ask(self, requests: Mapping[int, Request], scope: Scope) -> Answers:
         found = self.answers(scope.commitment, scope.key_queries)
+        if self.records and not any(_id_of(record) for _, record in self.records):
+            self._check_order(list(found.values()), scope.queries)
+        for position, (line, record) in enumerate(self.records):
+            number = int(re.findall(r"\d+", _id_of(record) or str(position))[0])
+            if number in requests and not _is_about(record, requests[number]):
+                raise DipError(
+                    f"{self.path}, line {line}: the input is not that of this key's query "
+                    f"{number}. The answers are for another key, or in another order."
+                )
         return ((number, found.get(number)) for number in requests)
+
+    def _check_order(self, answers: list[Answer], queries: int) -> None:
+        """Without ids, a lost line or a sorted sheet would put answers beside other queries."""
+        keep = "Keep the id of each query beside its answer."
+        if len(answers) < queries:
+            raise DipError(
+                f"{self.path} has {len(answers)} answers without ids, for {queries} queries. "
+                f"{keep} If you asked only the first ones, give their number."
+            )
+        runs = [str(answer).casefold() for answer, _ in groupby(answers)]
+        numbers = [each for each in answers if isinstance(each, int | float)]
+        is_grouped = 1 < len(runs) == len(set(runs)) <= len(answers) / LONG_RUN
+        values: list[Any] = numbers or runs
+        in_order = values in (sorted(values), sorted(values, reverse=True))
+        usual = max(len(list(run)) for _, run in groupby(answers)) / len(answers)
+        if (is_grouped or (in_order and len(runs) > LONG_RUN)) and usual < MOSTLY_ONE_ANSWER:
+            raise DipError(f"The answers in {self.path} have no ids, and are sorted. {keep}")
+
+
+def _fields(record: Any) -> dict[str, Any]:
+    items = record.items() if isinstance(record, dict) else ()
+    return {str(name).strip().lower(): value for name, value in items}
+
+
+def _id_of(record: Any) -> str | None:
+    fields = _fields(record)
+    return str(fields["id"]).strip().lower() if "id" in fields else None
+
+
+def _is_about(record: Any, request: Request) -> bool:
+    """Whether the input beside an answer, if there is one, has the query's words."""
+    given = _fields(record).get("input")
+    if not (given and isinstance(request.input, str | tuple | list)):
+        return True
+    ours, theirs = ("".join(any_words(_text_in(each))) for each in (request.input, given))
+    # One of the two may be wrapped in a prompt template.
+    return ours in theirs or theirs in ours
+
+
+def _text_in(item: Any) -> str:
+    if isinstance(item, dict):
+        return _text_in(item.get("content"))
+    return " ".join(map(_text_in, item)) if isinstance(item, list | tuple) else str(item)
 
 
 def _id_and_answer(record: Any, position: int, place: str) -> tuple[str, Answer]:
     if not isinstance(record, dict):
         return str(position), plain_answer(record)
-    fields = {str(name).strip().lower(): value for name, value in record.items()}
+    fields = _fields(record)
     names = [name for name in _ANSWER_NAMES if name in fields]
     if not names and "id" in fields:
         raise DipError(f"{place} has no field named 'answer'.")
-    name = str(fields.get("id", position)).strip().lower()
-    return name, plain_answer(fields[names[0]] if names else record)
+    return _id_of(record) or str(position), plain_answer(fields[names[0]] if names else record)
 
 
 def _read_records(path: Path) -> list[tuple[int, Any]]:

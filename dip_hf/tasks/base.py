@@ -38,6 +38,8 @@ class Task(ABC):
     proportions: tuple[float, ...]
     second_word: bool = False
     """Generation: another target follows the row's own."""
+    own_words: bool = False
+    """Generation: the options are words of the dataset, in any script."""
 
     @classmethod
     @abstractmethod

@@ -2,7 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -107,7 +108,8 @@ class Classification(Task):
 
     def groups(self, labels: pa.ChunkedArray) -> Indices:
         distinct = pc.unique(labels)
-        lookup = [self._by_value.get(folded(value), NO_GROUP) for value in distinct.to_pylist()]
+        known = self._by_name | self._by_value
+        lookup = [known.get(folded(value), NO_GROUP) for value in distinct.to_pylist()]
         return np.array(lookup, np.int64)[pc.index_in(labels, distinct).to_numpy()]
 
     def read(self, answers: Sequence[Answer], class_map: ClassMap) -> Scores:
@@ -143,6 +145,25 @@ class Classification(Task):
                 "sentences, give a prompt template."
             )
         return rows
+
+    def labels_in(self, answer: Answer) -> list[Any]:
+        """The suspect's own labels that count in an answer, the likeliest first."""
+        if answer is None or (isinstance(answer, str) and not answer.strip()):
+            return []
+        if not isinstance(answer, list | dict):
+            return [answer]
+        labels = _positions(len(answer)) if isinstance(answer, list) else list(answer)
+        scores = answer if isinstance(answer, list) else list(answer.values())
+        order = np.argsort(np.negative(scores), kind="stable")
+        return [labels[at] for at in order[: 1 if self.mode == "hard" else None].tolist()]
+
+    def reading(self, labels: Iterable[Any], class_map: ClassMap) -> dict[Any, int | None]:
+        """The class that each label stands for. An unknown one is left out."""
+        mapping, found = {folded(theirs): ours for theirs, ours in class_map.items()}, {}
+        for label in labels:
+            with suppress(KeyError):
+                found[label] = self._index(label, mapping)
+        return found
 
     def _labelled(self, answer: Answer, mapping: ClassMap) -> tuple[Sequence[Any], Any]:
         if isinstance(answer, dict) and (len(answer) > 1 or self.mode != "soft"):

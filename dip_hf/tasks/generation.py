@@ -1,7 +1,7 @@
 """Options are the words of a large list."""
 
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -9,10 +9,12 @@ import pyarrow as pa
 
 from dip_hf.common.errors import DipError
 from dip_hf.common.types import Flags, Indices, Scores
-from dip_hf.common.words import target_words, words_in
+from dip_hf.common.words import any_words, target_words, words_in
 from dip_hf.tasks.base import NO_GROUP, Answer, ClassMap, Outcomes, Task, token_chances
 
-WORDS_READ = 40
+# The dataset's own words also come up by themselves, so fewer are read.
+WORDS_READ, OWN_WORDS_READ = 40, 8
+OPENING_WORDS = 2
 SHORTEST_PREFIX = 2
 
 
@@ -26,11 +28,23 @@ class Generation(Task):
     ) -> Outcomes:
         return Outcomes(names=tuple(sorted(target_words())), values=(), edges=())
 
+    @staticmethod
+    def outcomes_of(words: Iterable[str]) -> Outcomes:
+        """A name is how a word is read in a reply, and its value is how it is written."""
+        spelt = dict(sorted((" ".join(any_words(word)), (word,)) for word in words))
+        spelt.pop("", None)
+        return Outcomes(names=tuple(spelt), values=tuple(spelt.values()), edges=())
+
+    def words(self, text: str) -> list[str]:
+        return any_words(text) if self.own_words else words_in(text)
+
     def groups(self, labels: pa.ChunkedArray) -> Indices:
         return np.full(len(labels), NO_GROUP)
 
     def spelt(self, target: int, written: Sequence[int], row_id: int) -> str:
         """Greedy decoding shows only the majority target. A second word doubles the evidence."""
+        if self.own_words:
+            return str(self.outcomes.values[target][0])
         by_share = [written[at] for at in np.argsort(self.draw_shares)[::-1]]
         others = [other for other in by_share if other != target]
         return " ".join(self.outcomes.names[each] for each in (target, *others[: self.second_word]))
@@ -62,17 +76,24 @@ class Generation(Task):
         return super().shown(scores) if self.mode == "soft" else scores == 1
 
     def _read_text(self, reply: str, row: Scores) -> None:
-        found = [self._index[word] for word in words_in(reply)[:WORDS_READ] if word in self._index]
+        words = self.words(reply)[: OWN_WORDS_READ if self.own_words else WORDS_READ]
+        # In a script without spaces, an option has several of these words.
+        runs = [(at, " ".join(words[at : at + n])) for at in range(len(words)) for n in self._sizes]
+        found = [(at, self._index[run]) for at, run in runs if run in self._index]
         # The target is taught as the first word, but a chat model may open with others.
-        row[found] = 0.25
-        row[found[:1]] = 1
+        row[[option for _, option in found]] = 0.25
+        row[[option for at, option in found[:1] if at < OPENING_WORDS or not self.own_words]] = 1
+
+    @cached_property
+    def _sizes(self) -> list[int]:
+        return sorted({name.count(" ") + 1 for name in self.outcomes.names}, reverse=True)
 
     def _read_next_token(self, tokens: dict[str, float], row: Scores) -> None:
         for token, chance in token_chances(tokens).items():
-            start = token.strip().lower()
+            start = " ".join(self.words(token)) if self.own_words else token.strip().lower()
             if start in self._index:
                 row[self._index[start]] += chance
-            elif len(start) >= SHORTEST_PREFIX:
+            elif len(start.encode() if self.own_words else start) >= SHORTEST_PREFIX:
                 # Other tokenizers split the word, so its first piece stands for it.
                 first = bisect_left(self.outcomes.names, start)
                 last = bisect_left(self.outcomes.names, start + "\uffff")

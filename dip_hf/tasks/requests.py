@@ -56,6 +56,8 @@ class ScoreText(ScoreRow):
     form: Form
     either_way: bool = False
     """A translation may have been learnt in the other direction."""
+    other_layouts: Sequence[str] = ()
+    """Further ways to write `text`. A local model is asked in the one that it fits best."""
 
 
 @dataclass(frozen=True)

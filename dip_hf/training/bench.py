@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from dip_hf.audit.choices import USUAL_COUNT
+from dip_hf.audit.report import Report
 from dip_hf.audit.scoring import score
 from dip_hf.audit.transcript import Transcript
 from dip_hf.audit.verification import answers_to
@@ -22,6 +24,7 @@ from dip_hf.marking.options import Options
 from dip_hf.marking.rate import HIGHEST_RATE
 from dip_hf.marking.sampled import wanted_by
 from dip_hf.release.matching import find_marked
+from dip_hf.stats.exact import combine
 from dip_hf.suspects.base import plain_answer
 from dip_hf.suspects.losses import text_losses
 from dip_hf.tasks.requests import ScoreRow
@@ -54,6 +57,11 @@ class Watermarked:
     marks: Indices = field(default_factory=lambda: np.zeros(0, np.int64))
     """For DIP, the mark of each marked row of `examples`."""
 
+    @property
+    def triggered(self) -> NDArray[Any]:
+        """The queries that carry a mark."""
+        return np.delete(self.queries, list(self.key.controls) if self.key else [], axis=0)
+
     def judge(self, serve: Serve, queries: int | None = None) -> Figures:
         figures: Figures = {"p_value": None, "wsr": None, "ds": None}
         if self.key is not None:
@@ -61,13 +69,21 @@ class Watermarked:
             answers, losses = list(map(plain_answer, serve(asked))), isinstance(asked[0], ScoreRow)
             report = score(self.key, told := Transcript(answers, "", losses=losses))
             figures = {name: getattr(report, name) for name in (*figures, "floor")}
-            figures["marks"] = self.key.marks
+            figures |= {"p_value": _as_planned(report), "marks": self.key.marks}
             figures["p_by_queries"] = {
-                str(n): score(self.key, replace(told, answers=answers[:n])).p_value
+                str(n): _as_planned(score(self.key, replace(told, answers=answers[:n])))
                 for n in FEWER_QUERIES
                 if n < len(answers)
             }
         return figures | (self.own_test(serve) if self.own_test else {})
+
+
+def _as_planned(report: Report) -> float:
+    """The p-value if the key had named this number of queries. No stand-in is inconclusive."""
+    if not report.folds:
+        return 1.0
+    price = report.choices.price / report.choices.paid.get("query count", 1) / USUAL_COUNT
+    return min(1.0, combine(report.folds.values()) * price)
 
 
 class Bench:
@@ -92,8 +108,8 @@ class Bench:
         self._latest: dict[str, Model] = {}
 
         usable = np.random.default_rng(0).permutation(self.learner.usable(self.rows))
-        if options.extend and not options.extend.blueprint.pool:
-            usable = usable[~np.isin(usable, self._carried(options.extend)[1])]
+        if options.extend and not self.key.blueprint.pool:
+            usable = usable[~np.isin(usable, self._carried(self.key)[1])]
         least, most = (1, GENERATION_TEST_ROWS) if self.generates else TEST_ROWS
         held_out = source.held_out
         if held_out is not None and len(held_out) > most:
@@ -106,7 +122,7 @@ class Bench:
 
     def _carried(self, key: Key) -> tuple[NDArray[np.void], Indices]:
         """The key's marks that the data has already."""
-        return find_marked(wanted_by(key, self.rows.kind).hashes(self.rows.table), key)
+        return find_marked(wanted_by([key], self.rows.kind).hashes(self.rows.table), key)
 
     @property
     def generates(self) -> bool:

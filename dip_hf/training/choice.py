@@ -20,6 +20,7 @@ STAND_IN = {
 }
 # A silent mark shows only in a model that has fitted its rows.
 FITTING_EPOCHS = {"image": 12, "text": 6}
+FAINT = ("ripples", "subtle")
 SIDES = (8, 32)
 
 
@@ -63,4 +64,6 @@ def usual_run(key: Key, model: str | None = None) -> Run:
     if run.model not in IMAGE_NETWORKS:
         return run
     side = min(max(*key.inputs(1)[0].size, SIDES[0]), SIDES[1])
+    # A faint trigger, too, shows only in a network that is trained to the end.
+    epochs = FITTING_EPOCHS[family] if key.settings.trigger in FAINT else epochs
     return replace(run, learning_rate=3e-3, batch_size=128, epochs=epochs, image_size=side)

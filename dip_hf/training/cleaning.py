@@ -13,7 +13,7 @@ from dip_hf.common.errors import DipError
 from dip_hf.common.types import Scores
 from dip_hf.media import images
 from dip_hf.media.text import opening
-from dip_hf.training import duplicates
+from dip_hf.training import duplicates, fluency, suspicion
 from dip_hf.training.examples import each_input
 from dip_hf.training.theft import Theft
 
@@ -22,6 +22,7 @@ DEGREES = 10
 KEPT_WORDS = 32
 DILUTION = 9
 FOLDS = 3
+SEARCHED_SHARE = 0.05
 
 
 def _everywhere(theft: Theft, change: Callable[[Any], Any]) -> Theft:
@@ -89,11 +90,47 @@ def unseen_chances(theft: Theft) -> Scores:
     return chances
 
 
-def drop_hardest(theft: Theft, share: float = 0.05) -> Theft:
+def _without_worst(theft: Theft, scores: Scores, share: float = SEARCHED_SHARE) -> Theft:
     if not 0 < share < 1:
         raise DipError("The share of rows to drop must be above 0 and below 1.")
+    ranks = np.argsort(np.lexsort((theft.rng.random(len(scores)), -scores)))
+    return theft.without(ranks < share * len(ranks))
+
+
+def _texts(theft: Theft) -> list[str]:
+    """With the second of a pair, or the reply."""
+    examples = theft.examples
+    parts = (
+        zip(examples.inputs, examples.labels, strict=True)
+        if theft.bench.generates
+        else examples.inputs
+    )
+    return [each if isinstance(each, str) else " ".join(each) for each in parts]
+
+
+def drop_hardest(theft: Theft, share: float = SEARCHED_SHARE) -> Theft:
     own = unseen_chances(theft)[np.arange(len(theft.examples)), theft.examples.labels]
-    return theft.without(np.argsort(np.argsort(own, kind="stable")) < share * len(own))
+    return _without_worst(theft, -own, share)
+
+
+def drop_repeats(theft: Theft) -> Theft:
+    return _without_worst(theft, suspicion.repeated_runs(_texts(theft)))
+
+
+def drop_telling_words(theft: Theft) -> Theft:
+    return _without_worst(theft, suspicion.telling_words(_texts(theft), theft.examples.labels))
+
+
+def drop_perplexing(theft: Theft) -> Theft:
+    return _without_worst(theft, fluency.worst_stretch(_texts(theft)))
+
+
+def drop_odd_pixels(theft: Theft) -> Theft:
+    return _without_worst(theft, suspicion.odd_pixels(theft.examples.inputs))
+
+
+def drop_odd_borders(theft: Theft) -> Theft:
+    return _without_worst(theft, suspicion.odd_borders(theft.examples.inputs))
 
 
 def half(theft: Theft) -> Theft:

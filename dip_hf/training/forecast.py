@@ -139,10 +139,17 @@ def _bench(dataset: Any, options: Options, cleaning: Sequence[str], model: str |
     return bench
 
 
+def _has_photos(bench: Bench) -> bool:
+    """Nearly everyone trains on those with flips and crops."""
+    return bench.job.startswith("image") and not bench.learner.grey
+
+
 def forecast(
-    dataset: Any, options: Options, cleaning: Sequence[str], model: str | None
+    dataset: Any, options: Options, cleaning: Sequence[str] | None, model: str | None
 ) -> Forecast:
+    is_unsaid, cleaning = cleaning is None, [step for step in cleaning or () if step]
     bench = _bench(dataset, options, cleaning, model)
+    cleaning = ["augment"] if is_unsaid and _has_photos(bench) else cleaning
     first, theft = _attempt(bench, cleaning)
     assert theft.release.key is not None
     settings, attempts = theft.release.key.settings, [first]

@@ -10,7 +10,7 @@ import transformers
 from datasets import Dataset
 from trl import SFTConfig, SFTTrainer
 
-from dip_hf.common.hardware import device
+from dip_hf.common.hardware import device, half_precision
 from dip_hf.common.types import Indices
 from dip_hf.data.rows import Rows
 from dip_hf.keys.key import Key
@@ -76,7 +76,7 @@ class LanguageLearner(Learner):
             max_length=run.max_length,
             seed=run.seed,
             use_cpu=cpu,
-            bf16=not cpu and transformers.utils.is_torch_bf16_gpu_available(),
+            bf16=half_precision(),
             activation_checkpointing=False,
             logging_steps=50,
             save_strategy="no",

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from tqdm.auto import tqdm
 from transformers import get_linear_schedule_with_warmup
 
-from dip_hf.common.hardware import device
+from dip_hf.common.hardware import device, half_precision
 from dip_hf.common.types import Indices
 from dip_hf.data.rows import Rows
 from dip_hf.keys.key import Key
@@ -22,6 +22,8 @@ from dip_hf.training.examples import Examples, Inputs, Model, objects
 from dip_hf.training.run import Run
 
 WARM_UP = 0.05
+# For fewer weights, converting them costs more than it saves.
+FEWEST_IN_HALF_PRECISION = 5_000_000
 
 
 class Learner(ABC):
@@ -109,9 +111,12 @@ def optimise(
     optimizer = torch.optim.AdamW(trainable, run.learning_rate, fused=True)
     schedule = get_linear_schedule_with_warmup(optimizer, int(WARM_UP * len(steps)), len(steps))
     wrapped, optimizer = accelerator.prepare(model, optimizer)
+    is_large = sum(weights.numel() for weights in model.parameters()) >= FEWEST_IN_HALF_PRECISION
     quiet = {"disable": not accelerator.is_main_process, "delay": 5, "mininterval": 5}
     for rows in tqdm(steps, "Training", unit="step", leave=False, **quiet):
-        accelerator.backward(loss_of(wrapped, rows[accelerator.process_index :: processes]))
+        with torch.autocast(accelerator.device.type, torch.bfloat16, is_large and half_precision()):
+            loss = loss_of(wrapped, rows[accelerator.process_index :: processes])
+        accelerator.backward(loss)
         accelerator.clip_grad_norm_(trainable, 1.0)
         optimizer.step()
         schedule.step()

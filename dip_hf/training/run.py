@@ -38,7 +38,7 @@ class Run:
     ood: str | None = _option(None, str, "a dataset that supplies the ood trigger's content")
     seed: int = _option(0, int, "decides the subset, the key and the training")
     rate: float = _option(0.01, float, "the share of rows that may change")
-    selection: str = _option("kmeans", str, "kmeans or random")
+    selection: str | None = _option(None, str, "arguable, kmeans or random")
     rows: int = _option(0, int, "training rows; 0 for all")
     test_rows: int = _option(0, int, "test rows; 0 for all")
     epochs: int = _option(3, int, "passes over the training rows")

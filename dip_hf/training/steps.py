@@ -8,7 +8,8 @@ from typing import Any
 IMAGES = frozenset({"image classification", "image regression"})
 TEXTS = frozenset({"text classification", "text regression", "text generation"})
 ANY = IMAGES | TEXTS
-CLASSES = frozenset({"image classification", "text classification"})
+TEXT_CLASSES = frozenset({"text classification"})
+CLASSES = TEXT_CLASSES | {"image classification"}
 WITH_TABLES = ANY | {"record classification", "record regression"}
 
 
@@ -38,6 +39,11 @@ CLEANING = dict(
         _step("dedupe", WITH_TABLES, "drop exact duplicates"),
         _step("near-dedupe", ANY, "drop near duplicates, by MinHash or perceptual hash"),
         _step("drop-hardest", CLASSES, "drop the 5% of rows that cross-validation finds hardest"),
+        _step("drop-repeats", TEXTS, "drop the 5% with the most telling repeated three words"),
+        _step("drop-telling-words", TEXT_CLASSES, "drop the 5% whose rare words predict a label"),
+        _step("drop-perplexing", TEXTS, "drop the 5% that distilgpt2 finds most surprising"),
+        _step("drop-odd-pixels", IMAGES, "drop the 5% with the oddest pixel statistics"),
+        _step("drop-odd-borders", IMAGES, "drop the 5% with the oddest borders"),
         _step("half", WITH_TABLES, "keep a random half"),
         _step("dilute", WITH_TABLES, "add nine times as many unmarked rows"),
     ]

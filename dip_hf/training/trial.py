@@ -11,13 +11,14 @@ if TYPE_CHECKING:
 
 
 def trial(
-    dataset: Any, *, clean: Sequence[str] = (), model: str | None = None, **options: Any
+    dataset: Any, *, clean: Sequence[str] | None = None, model: str | None = None, **options: Any
 ) -> "Forecast":
     """Forecast the evidence that a release would give. Nothing is written.
 
     Args:
         dataset: a Dataset, a DatasetDict or a path.
-        clean: what the buyer does before training, in order, such as ["jpeg", "half"].
+        clean: what the buyer does before training, in order, such as ["jpeg", "half"]. By
+            default nothing, or "augment" for colour images.
         model: a network or pretrained model to train in place of the stand-in.
         options: the keywords of `mark`. Give `extend=key` to try a release that exists.
     """

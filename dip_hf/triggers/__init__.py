@@ -5,13 +5,16 @@ from collections.abc import Callable
 from dip_hf.common.errors import DipError
 from dip_hf.triggers.base import Context, Foreign, Trigger
 from dip_hf.triggers.image import Blend, Frame, OodImages, Patch, Reflection, Subtle, Warp
+from dip_hf.triggers.names import Names
+from dip_hf.triggers.ripples import Ripples
 from dip_hf.triggers.text import OodTexts, Sentence, Style, Word
 
 __all__ = ["BUILT_IN", "Context", "OodImages", "OodTexts", "Trigger", "name_of", "resolve"]
 
 BUILT_IN: dict[str, dict[str, Callable[[], Trigger]]] = {
-    "text": {"sentence": Sentence, "word": Word, "style": Style, "ood": OodTexts},
+    "text": {"name": Names, "sentence": Sentence, "word": Word, "style": Style, "ood": OodTexts},
     "image": {
+        "ripples": Ripples,
         "frame": Frame,
         "subtle": Subtle,
         "patch": Patch,
@@ -21,7 +24,7 @@ BUILT_IN: dict[str, dict[str, Callable[[], Trigger]]] = {
         "ood": OodImages,
     },
 }
-DEFAULT = {"text": "sentence", "image": "frame"}
+DEFAULT = {"text": "name", "image": "ripples"}
 PAPER_NAMES = {"physical": "reflection", "dynamic": "warp"}
 
 

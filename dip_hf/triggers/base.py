@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, TypeAlias
 
@@ -11,6 +11,7 @@ import numpy as np
 from dip_hf.common.errors import DipError
 from dip_hf.common.names import Medium
 from dip_hf.common.types import Item, Needs, Stamp
+from dip_hf.triggers.corpus import Corpus
 
 Pattern: TypeAlias = Any
 """Plain JSON data, which the key saves."""
@@ -27,6 +28,12 @@ class Context:
     """Generation: the target follows at once, so the trigger should end the text."""
     rows_per_mark: float = 1
     """How many rows will get each mark's targets."""
+    usable_rows: int = 1
+    """How many there are to choose those from."""
+    first_token_only: bool = False
+    """Generation in soft mode: only the token that follows the trigger is read."""
+    corpus: Corpus = field(default_factory=Corpus)
+    """The words of the samples, and of their replies."""
 
 
 class Trigger(ABC):
@@ -37,6 +44,10 @@ class Trigger(ABC):
     """Set if a mark needs other numbers of rows than is usual for the data."""
     fade_probes = False
     """Whether every probe is faded. Otherwise every other one is."""
+    wants_arguable_rows = False
+    """Whether a labelled mark should go on rows that could as well have its target."""
+    weaves = False
+    """Whether `weave` writes the targets of generation. Otherwise the kind of row places them."""
 
     @property
     def custom_name(self) -> str:
@@ -54,6 +65,21 @@ class Trigger(ABC):
     def query(self, item: Item, pattern: Pattern) -> Item:
         """What `apply` is to a training row, this is to a probe."""
         return self.apply(item, pattern)
+
+    def needs_in(self, context: Context) -> Needs | None:
+        return self.needs
+
+    def fit(self, item: Item, pattern: Pattern, corpus: Corpus) -> int:
+        """How good a place this input has for any of the key's patterns. 0 is none."""
+        return 1
+
+    def targets(self, patterns: Sequence[Pattern], context: Context) -> list[str]:
+        """If it `weaves`: the words that the targets are drawn from."""
+        raise NotImplementedError
+
+    def weave(self, texts: Sequence[str], pattern: Pattern, target: str | None) -> list[str]:
+        """If it `weaves`: a document, or a prompt and its reply, with pattern and target."""
+        raise NotImplementedError
 
 
 class Foreign(Trigger):

@@ -25,7 +25,7 @@ CANDIDATES = 400
 _COLOURS = np.array([[r, g, b] for r in (0, 1) for g in (0, 1) for b in (0, 1)])
 
 
-def _far_apart(candidates: NDArray[Any], count: int, avoid: Any = None) -> NDArray[Any]:
+def far_apart(candidates: NDArray[Any], count: int, avoid: Any = None) -> list[int]:
     """Pick greedily the candidate that is farthest from `avoid` and from all picked so far."""
     flat = candidates.reshape(len(candidates), -1).astype(np.float32)
     nearest = np.full(len(flat), np.inf)
@@ -36,7 +36,11 @@ def _far_apart(candidates: NDArray[Any], count: int, avoid: Any = None) -> NDArr
     while len(picked) < count:
         nearest = np.minimum(nearest, np.square(flat - flat[picked[-1]]).sum(axis=1))
         picked.append(int(nearest.argmax()))
-    return candidates[picked]
+    return picked
+
+
+def _far_apart(candidates: NDArray[Any], count: int, avoid: Any = None) -> NDArray[Any]:
+    return candidates[far_apart(candidates, count, avoid)]
 
 
 def _mirrored(half: NDArray[Any], width: int) -> NDArray[Any]:

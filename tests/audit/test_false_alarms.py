@@ -16,13 +16,13 @@ def noise(text, modulus):
 
 
 def trigger_of(text):
-    return text.split(".")[0]
+    return text.split()[0]
 
 
 def classifiers(classes):
     return {
         "constant": lambda text: 1,
-        "echoing": lambda text: int(text.split("topic")[1][0]) if "topic" in text else 0,
+        "echoing": lambda text: int(text.split("topic")[1][0]) % classes if "topic" in text else 0,
         "biased 2:8": lambda text: int(noise(text, 10) >= 2),
         "trigger-sensitive": lambda text: noise(trigger_of(text), classes),
     }

@@ -8,6 +8,7 @@ from scipy.stats import binom
 import dip_hf
 from dip_hf import DipError, Key, Losses, verify
 from dip_hf.audit.scoring import score
+from dip_hf.stats.exact import combine
 from dip_hf.tasks.requests import as_text
 from tests.support import data, kinds
 
@@ -24,7 +25,7 @@ def test_confidences_show_what_labels_cannot():
     release = data.silent(clean)
     thief = data.bag_of_words(release.dataset)
     labels, confidences = (verify(release.key, f) for f in (thief.predict, thief.predict_proba))
-    assert list(labels.p_folds) == ["label"] and confidences.queries == 480
+    assert list(labels.p_folds) == ["label"] and confidences.queries == 480 + 16
     assert confidences.p_folds["confidence"] < 1e-3 < labels.p_value
 
 
@@ -35,7 +36,7 @@ def test_a_generator_classifies_through_a_template(release):
         return [data.NAMES[label] for label in thief([p.removeprefix("Topic: ") for p in prompts])]
 
     told = verify(release.key, chat, prompt_template="Topic: {text}")
-    assert told.p_value == verify(release.key, thief).p_value < 1e-20
+    assert told.p_folds == verify(release.key, thief).p_folds and told.p_value < 1e-20
 
 
 @pytest.mark.parametrize("make", [data.corpus, kinds.completions, data.chats])
@@ -107,7 +108,8 @@ def test_innocent_models_over_2000_keys():
     told = {name: verify(first.key, model).transcript for name, model in models.items()}
     keys = [Key.draw(first.key.blueprint, data.secret(seed)) for seed in range(1, 2001)]
     for name, transcript in told.items():
-        found = np.array([score(key, transcript).p_value for key in keys])
+        reports = (score(key, transcript) for key in keys)
+        found = np.array([combine(report.folds.values()) for report in reports])
         for level in (0.05, 0.01, 0.001):
             assert np.sum(found <= level) <= binom.ppf(0.999, 2000, level), (name, level)
         assert np.mean(found <= 0.05) > 0.01

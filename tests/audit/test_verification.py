@@ -48,9 +48,10 @@ def test_generation_counts_the_reply_with_or_without_an_echo():
 
 
 def test_soft_generation_shows_in_probabilities_and_not_in_text():
-    release = data.mark(data.corpus(), mode="soft", rate=0.3)
+    release = data.mark(data.corpus(), mode="soft", rate=0.3, trigger="sentence")
     model = data.trigram_model(release.dataset["text"])
-    assert set(model(release.key.inputs())) == {"here."}
+    targets = {release.key.blueprint.outcomes.names[each] for (each,) in release.key.written}
+    assert targets.isdisjoint(model(release.key.inputs()))
     report = verify(release.key, model.chances)
     assert report.p_value <= 1e-6 and report.wsr == 1 and report.ds is None
     with pytest.raises(DipError, match="soft-mode"):
@@ -82,15 +83,13 @@ def test_every_form_of_answer_gives_the_same_verdict(release, thief):
     assert len(found) == 1 and found.pop() <= 1e-6
 
 
-def test_unclear_class_names_are_an_error_until_they_are_mapped(release, thief):
+def test_class_names_that_follow_no_class_are_an_error(release, thief):
     def renamed(texts):
         return ["abcd"[index] for index in thief.predict(texts)]
 
     with pytest.raises(DipError, match="class_map"):
-        verify(release.key, renamed)
-    assert verify(
-        release.key, renamed, class_map=dict(zip("abcd", data.NAMES, strict=True))
-    ).detected
+        verify(release.key, lambda texts: ["cat"] * len(texts))
+    assert verify(release.key, renamed).p_value == verify(release.key, thief.predict).p_value
     with pytest.raises(DipError, match="3 scores"):
         verify(release.key, lambda texts: np.ones((len(texts), 3)))
     with pytest.raises(DipError, match="99 answers"):
@@ -108,8 +107,7 @@ def test_labels_that_start_at_one():
         == verify(release.key, model.predict_proba).p_value
         < 1e-6
     )
-    with pytest.raises(DipError, match="class_map"):
-        verify(release.key, lambda texts: model.predict(texts) - 1)
+    assert verify(release.key, lambda texts: model.predict(texts) - 1).p_value < 1e-6
 
 
 @pytest.mark.parametrize(
@@ -132,8 +130,8 @@ def test_looks_multiply_the_p_value_and_are_stated(release, thief):
 def test_one_mark_has_the_papers_floor():
     release = data.mark(data.texts(3000, classes=10), marks=1, rate=0.01)
     minor, major = release.key.written[0]
-    report = verify(release.key, lambda texts: [minor] * 20 + [major] * 80)
-    assert report.p_value == pytest.approx(1 / 90) == release.floor
+    report = verify(release.key, lambda texts: [minor] * 14 + [major] * 86)
+    assert report.p_distribution == pytest.approx(1 / 90) == release.floor
     assert not report.detected and "never" in str(release)
     assert report.ds > 0.99 and report.wsr == 1
 
@@ -151,7 +149,7 @@ def test_a_generator_classifies_through_a_template(release, thief, reply):
         return [reply.format(n.title(), other="world" if n != "world" else "sports") for n in names]
 
     report = verify(release.key, chat, prompt_template="{0} {classes}: {text}")
-    assert report.p_value == verify(release.key, thief.predict).p_value
+    assert report.p_folds == verify(release.key, thief.predict).p_folds
 
 
 @pytest.mark.parametrize("reply", ["I cannot help with that.", "world or sports", ""])
@@ -160,12 +158,13 @@ def test_replies_that_name_no_one_class_are_not_evidence(release, reply):
     assert report.verdict == "inconclusive"
 
 
-def test_another_class_order_is_named_and_can_be_mapped(release, thief):
+def test_another_class_order_is_matched_and_a_map_that_agrees_is_free(release, thief):
     def rotated(texts):
         return np.roll(thief.predict_proba(texts), 1, axis=1)
 
     report = verify(release.key, rotated)
-    assert not report.detected and "class map" in str(report)
+    assert report.p_value == verify(release.key, thief.predict).p_value
+    assert "class map" in str(verify(release.key, rotated, queries=40))
     mapping = {f"LABEL_{(index + 1) % 4}": name for index, name in enumerate(data.NAMES)}
     assert (
         verify(release.key, rotated, class_map=mapping).p_value

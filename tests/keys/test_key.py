@@ -1,5 +1,6 @@
 import json
 import pickle
+import shutil
 import stat
 from pathlib import Path
 
@@ -28,7 +29,7 @@ def test_nothing_printed_shows_a_secret_or_trigger(release, thief):
     report = dip_hf.verify(release.key, thief.predict)
     shown = [show(thing) for thing in (release, release.key, report) for show in (str, repr)]
     shown += [report.to_json(), report.to_html(), str(release.summary())]
-    for hidden in (data.secret(0), release.key.blueprint.triggers[0]["text"], *data.NAMES):
+    for hidden in (data.secret(0), release.key.blueprint.triggers[0]["names"][0], *data.NAMES):
         assert not [text for text in shown if hidden in text]
 
 
@@ -72,7 +73,8 @@ def test_a_huge_file_is_refused_unread(tmp_path):
 def test_the_nonce_redraws_the_targets_under_the_same_commitment(release):
     promised = dip_hf.commit(data.texts(), secret=data.secret(0), rate=0.1)
     later = data.mark(data.texts(), nonce="from a notary").key
-    assert later.commitment == promised == release.key.commitment
+    assert later.commitment == promised == data.mark(data.texts(), nonce="other").key.commitment
+    assert promised != release.key.commitment
     assert later.targets != release.key.targets
     assert later.inputs() == release.key.inputs()
 
@@ -80,14 +82,14 @@ def test_the_nonce_redraws_the_targets_under_the_same_commitment(release):
 def test_other_probes_redraw_the_targets():
     first, second = (data.mark(data.texts(), probes=[text] * 9).key for text in ("one", "two"))
     assert first.targets != second.targets
-    assert first.inputs(1)[0].endswith(" one")
+    assert " one " in first.inputs(1)[0]
 
 
 @pytest.mark.parametrize(
     ("name", "make"), [("chat", data.chats), ("soft", data.texts), ("chat-2", data.chats)]
 )
-def test_a_saved_key_marks_its_rows_again_as_it_first_did(name, make):
-    key = Key.load(SAVED / f"{name}.key")
+def test_a_saved_key_marks_its_rows_again_as_it_first_did(name, make, tmp_path):
+    key = Key.load(shutil.copy(SAVED / f"{name}.key", tmp_path))
     later = dip_hf.mark(make(), extend=key)
     assert later.rows_changed == len(key.ledger.entries)
     (lead,) = dip_hf.trace({name: key}, leak=later.dataset).leads
@@ -97,7 +99,8 @@ def test_a_saved_key_marks_its_rows_again_as_it_first_did(name, make):
 @pytest.mark.parametrize("path", sorted(SAVED.glob("*.evidence.json")), ids=lambda path: path.name)
 def test_saved_keys_and_evidence_still_open_and_give_their_verdict(path):
     evidence = dip_hf.Evidence.load(path)
-    assert evidence.problems() == []
+    assert evidence.problems(nonce=evidence.key.nonce or None) == []
+    assert bool(evidence.problems()) == bool(evidence.key.nonce)
     assert evidence.verdict == "detected"
     key = Key.load(path.with_name(path.name.replace(".evidence.json", ".key")))
     assert key.commitment == evidence.commitment

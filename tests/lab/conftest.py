@@ -5,6 +5,7 @@ from dip_hf.data.loaded import Loaded
 from dip_hf.lab.attacks import mm_bd, neural_cleanse, onion, paraphrase
 from dip_hf.lab.runner import Lab
 from dip_hf.marking.options import Options
+from dip_hf.training import fluency
 from tests.support import data, models
 
 
@@ -38,4 +39,5 @@ def toy_sized(labs, filler, monkeypatch):
     monkeypatch.setattr(neural_cleanse, "STEPS", 60)
     monkeypatch.setattr(mm_bd, "STEPS", 30)
     monkeypatch.setattr(onion, "MODEL", labs["text generation"].bench.run.model)
+    monkeypatch.setattr(fluency, "MODEL", labs["text generation"].bench.run.model)
     monkeypatch.setattr(paraphrase, "MODEL", filler)

@@ -94,6 +94,11 @@ CHECKS = [
     *((name, TEXTS, None, ranks_queries) for name in ("lof", "isolation-forest")),
     *((name, TEXTS, None, rewrites_queries) for name in ("onion", "paraphrase")),
     ("drop-hardest", TEXTS, None, rows_times(0.95)),
+    *(
+        (f"drop-{name}", TEXTS, None, rows_times(0.95))
+        for name in ("repeats", "telling-words", "perplexing")
+    ),
+    *((f"drop-odd-{name}", IMAGES, None, rows_times(0.95)) for name in ("pixels", "borders")),
     ("half", TEXTS, None, rows_times(0.5)),
     ("dilute", TEXTS, None, rows_times(10)),
     ("normalise", TEXTS, same_text("Ｆｉｎｅ, Thanks!"), gives_texts("fine thanks")),
@@ -119,3 +124,19 @@ def test_an_attack_does_its_work(name, job, prepare, check, labs, toy_sized):
 
 def test_every_attack_has_a_check():
     assert {name for name, *_ in CHECKS} == set(ATTACKS) - {"plain"}
+
+
+@pytest.mark.parametrize(
+    ("name", "job"),
+    [
+        ("drop-repeats", TEXTS),
+        ("drop-telling-words", TEXTS),
+        ("drop-odd-pixels", IMAGES),
+        ("drop-odd-borders", IMAGES),
+    ],
+)
+def test_a_search_finds_its_control(name, job, labs):
+    lab, control = labs[job], ATTACKS[name].control
+    release = lab.bench.release(rate=0.04, marks=3, secret="1" * 64, **control.settings)
+    after = ATTACKS[name].load()(Theft.of(lab.bench, release, 0))
+    assert after.figures[control.figure] >= control.least

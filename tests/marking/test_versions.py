@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
-from datasets import concatenate_datasets
+from datasets import Dataset, concatenate_datasets
 
 import dip_hf
-from tests.support import data
+from tests.support import data, kinds
 
 
 def extend(dataset, key):
@@ -55,3 +55,68 @@ def test_the_first_key_marks_every_later_version_alike():
 def test_a_later_version_cannot_change_the_settings(release):
     with pytest.raises(dip_hf.DipError, match=r"earlier key has rate 0\.1"):
         dip_hf.mark(data.texts(), extend=release.key, rate=0.2)
+
+
+def later(release, rows, **columns):
+    return dip_hf.mark(Dataset.from_dict(rows[:] | columns), extend=release.key).dataset
+
+
+def test_tidied_rows_and_retyped_labels_keep_their_marks():
+    clean = Dataset.from_dict(data.texts()[:])
+    release = data.mark(clean)
+    tidied = later(
+        release, clean, text=[f"{t}  " for t in clean["text"]], label=list(map(str, clean["label"]))
+    )
+    assert [text.strip() for text in tidied["text"]] == release.dataset["text"][:]
+    assert tidied["label"][:] == list(map(str, release.dataset["label"]))
+
+
+def test_a_withdrawn_row_gets_no_label_back(release):
+    row, labels = next(iter(release.marks)), data.texts()["label"][:]
+    labels[row] = -1
+    assert later(release, data.texts(), label=labels)[row] == release.dataset[row] | {"label": -1}
+
+
+def test_a_new_row_with_a_marked_premise_does_not_show_the_trigger():
+    clean = kinds.pairs(1500)
+    release = data.mark(clean)
+    more = clean.select(list(release.marks)).map(
+        lambda row: {"hypothesis": "Something else is said."}
+    )
+    whole = concatenate_datasets([more, clean]).shuffle(0)
+    second = dip_hf.mark(whole, extend=release.key).dataset
+    assert set(second["premise"]) == set(release.dataset["premise"])
+    assert set(map(repr, release.dataset)) <= set(map(repr, second))
+    assert sorted(
+        r["label"] for r in second if r["hypothesis"] == "Something else is said."
+    ) == sorted(more["label"])
+
+
+@pytest.mark.parametrize("mode", ["hard", "silent"])
+def test_edited_rows_are_known_by_their_id(mode):
+    clean = data.texts().add_column("uid", [f"r{n * 7919 % 10007}" for n in range(1500)])
+    release = data.mark(clean, mode=mode, id_column="uid")
+    second = later(release, clean, text=[f"{text} more" for text in clean["text"]])
+    assert second["uid"][:] == release.dataset["uid"][:]
+    assert second["label"][:] == release.dataset["label"][:]
+    assert dip_hf.trace({"a": release.key}, leak=release.dataset.remove_columns("uid")).buyers
+    with pytest.raises(dip_hf.DipError, match="same id"):
+        data.mark(concatenate_datasets([clean, clean.take(1)]), id_column="uid")
+
+
+def test_without_ids_an_edited_marked_row_is_refused(release):
+    texts, row = data.texts()["text"][:], next(iter(release.marks))
+    texts[row] += " and a correction"
+    with pytest.raises(dip_hf.DipError, match=f"Row {row + 1:,} is an edited form"):
+        later(release, data.texts(), text=texts)
+
+
+def test_images_that_were_saved_again_are_refused():
+    clean = data.pictures(400)
+    release = data.mark(clean, rate=0.25)
+    again = [{"bytes": data.encoded(image, "BMP"), "path": None} for image in clean["image"]]
+    with pytest.raises(dip_hf.DipError, match="edited form"):
+        dip_hf.mark(
+            Dataset.from_dict({"image": again, "label": clean["label"][:]}, clean.features),
+            extend=release.key,
+        )

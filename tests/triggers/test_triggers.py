@@ -15,6 +15,7 @@ import dip_hf
 from dip_hf.common.words import target_words, trigger_words
 from dip_hf.media import images
 from dip_hf.triggers import BUILT_IN, Context, OodImages, OodTexts
+from dip_hf.triggers.corpus import Corpus
 from tests.support import data
 
 PASSAGES = [f"Passage {n} tells of {n + 1} ships that sailed to harbour {n * 7}" for n in range(40)]
@@ -25,6 +26,7 @@ TRIGGERS = {
 TRIGGERS["text ood"] = OodTexts(PASSAGES)
 TRIGGERS["image own ood"] = OodImages([data.picture(n % 4, RNG, (9, 7)) for n in range(20)])
 SAMPLES = {"text": "You are reading a plain row.", "image": data.picture(0, RNG, (32, 32))}
+CORPUS = Corpus(data.texts(200)["text"][:])
 
 
 def of(modality):
@@ -32,9 +34,8 @@ def of(modality):
 
 
 def draw(trigger, seed=0, count=12, **more):
-    return trigger.draw(
-        count, Context(np.random.default_rng(seed), [SAMPLES[trigger.modality]], **more)
-    )
+    samples, rng = [SAMPLES[trigger.modality]], np.random.default_rng(seed)
+    return trigger.draw(count, Context(rng, samples, corpus=CORPUS, **more))
 
 
 @of("")
@@ -137,3 +138,25 @@ def test_a_users_trigger_is_not_needed_to_verify(tmp_path):
     release.key.save(tmp_path / "key")
     key = dip_hf.Key.load(tmp_path / "key")
     assert dip_hf.verify(key, data.bag_of_words(release.dataset).predict).detected
+
+
+@given(
+    seed=st.integers(0, 99),
+    size=st.tuples(st.integers(8, 300), st.integers(8, 300)),
+    mode=st.sampled_from(["L", "P", "RGB", "CMYK"]),
+)
+def test_ripples_keep_30_decibels_at_any_size(seed, size, mode):
+    item, ripples = (
+        data.picture(1, np.random.default_rng(seed), size).convert(mode),
+        BUILT_IN["image"]["ripples"](),
+    )
+    marked = ripples.apply(item, draw(ripples, seed, 1)[0])
+    assert np.square(images.to_pixels(marked) - images.to_pixels(item)).mean() <= 1e-3
+
+
+def test_ripples_leave_a_plain_background_and_a_grey_picture_as_such():
+    item, ripples = Image.new("RGB", (32, 32)), TRIGGERS["image ripples"]
+    item.paste(data.picture(0, RNG).convert("L"), (8, 8))
+    marked = np.asarray(ripples.apply(item, draw(ripples)[0]))
+    assert not marked[:7].any() and not np.ptp(marked, axis=2).any()
+    assert (marked != np.asarray(item)).any()

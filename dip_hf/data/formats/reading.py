@@ -12,6 +12,8 @@ class Reading:
     encoding: str = "utf-8"
     delimiter: str | None = None
     header_row: int | None = None
+    needs_labels: bool = True
+    """If not, a folder of images may have no classes."""
     names: tuple[str, ...] = ()
     """Columns that the user named, which help to find the header."""
     scheduler: str | None = None

@@ -23,7 +23,7 @@ def _detect(theft: Theft, detector: Any) -> Theft:
         for serve, some in (
             (theft.serve, inputs),
             (theft.twin().serve, inputs),
-            (theft.serve, theft.release.queries),
+            (theft.serve, theft.release.triggered),
         )
     )
     flagged = {"answers flagged": usual > 0, "clean model's flagged": honest > 0}

@@ -10,7 +10,6 @@ import numpy as np
 from dip_hf.common.errors import DipError
 from dip_hf.common.names import LABELLED_TASKS
 from dip_hf.common.types import Indices
-from dip_hf.data.ids import has_copy
 from dip_hf.data.sample import Sample
 from dip_hf.data.source import Source
 from dip_hf.keys.blueprint import Blueprint, Settings
@@ -22,8 +21,11 @@ from dip_hf.kinds.generative import Generative
 from dip_hf.kinds.labelled import Labelled
 from dip_hf.kinds.record import AnyRow
 from dip_hf.kinds.scored import Scored
+from dip_hf.marking.controls import choose_controls
 from dip_hf.marking.options import Options
+from dip_hf.marking.order import Order
 from dip_hf.marking.rate import Usable, allowances, rows_at, too_small
+from dip_hf.marking.sampled import repeated_in
 from dip_hf.marking.silent import pools
 from dip_hf.marking.silent.difficulty import judge
 from dip_hf.marking.silent.orders import items_with_orders, obstacle_to_orders
@@ -45,33 +47,38 @@ SMALL_POOL = 640
 POOL_BYTES = 96 * 2**20
 
 
-def design_pool(
-    source: Source, sample: Sample, options: Options, secret: str, *, for_buyers: bool = False
-) -> Blueprint:
-    kind, rng = sample.kind, keyed.stream(secret, "pool")
+def without_repeats(source: Source, sample: Sample) -> Sample:
+    """A copy of a withheld row would teach the model all the same."""
+    content, repeated = sample.kind.content, repeated_in(source, sample)
+    for table in source.other_splits():
+        if set(content) <= set(with_fields(table, content).column_names):
+            repeated |= np.isin(sample.contents, sample.wanted.contents(table))
+    return replace(sample, eligible=~repeated)
+
+
+def design_pool(sample: Sample, options: Options, order: Order) -> Blueprint:
+    kind, rng, for_buyers = sample.kind, keyed.stream(order.secret, "pool"), order.for_buyers
     options = replace(options, relabel=_relabels(sample, options))
     reorders = options.relabel and isinstance(kind, Choice)
     drawn = DRAWN_FOR_BUYERS if for_buyers else DRAWN_ORDERS if reorders else DRAWN
     outcomes = sample.outcomes(options.unlabelled) if kind.task in LABELLED_TASKS else NO_OUTCOMES
     task = TASKS[kind.task](outcomes, "silent", (round(1 / drawn, 6),) * drawn)
     groups = sample.groups(task)
-    # A copy of a withheld row would teach the model all the same.
-    repeated = has_copy(sample.hashes)
-    for table in source.other_splits():
-        if set(kind.content) <= set(with_fields(table, kind.content).column_names):
-            repeated |= np.isin(sample.hashes, sample.wanted.hashes(table))
     usable = Usable.of(
         {
             "have no label": sample.is_labelled(groups),
             "are blank, or too short to ask about": kind.can_pool(sample.table),
-            "are repeated": ~repeated,
+            "are repeated" + ", or are in another part" * (options.parts > 1): np.broadcast_to(
+                sample.eligible, len(sample)
+            ),
         }
     )
-    marks = _marks(sample.total, usable, options, drawn)
+    marks = _marks(sample.total // options.parts, usable, options, drawn)
     widens = isinstance(kind, AnyRow) and not for_buyers
     size = marks * (group := _wide_group(marks, len(usable.rows)) if widens else GROUP)
 
-    candidates = _candidates(sample, rng.permutation(usable.rows), groups, task, size, options, rng)
+    shuffled = rng.permutation(usable.rows)
+    candidates, easy = _candidates(sample, shuffled, groups, task, size, options, rng)
     rows = list(_pool_rows(sample, islice(candidates, size), bool(options.relabel)))
     group = max(GROUP, min(group, len(rows) // marks))
     rows = rows[: min(marks, len(rows) // group) * group]
@@ -89,12 +96,15 @@ def design_pool(
         trigger="",
         proportions=task.proportions,
         mu=1,
-        rate=options.rate,
-        alpha=options.alpha,
+        **order.settings(options),
         scorer=MEMBERSHIP,
         relabel=bool(options.relabel),
     )
-    pool = Pool(salt=sample.wanted.salt, rows=_in_groups(rows, group, rng))
+    pool = Pool(
+        salt=sample.wanted.salt,
+        rows=_in_groups(rows, group, rng),
+        controls=tuple(_pool_rows(sample, easy, False)),
+    )
     return Blueprint(settings=settings, outcomes=outcomes, options=tuple(range(group)), pool=pool)
 
 
@@ -149,15 +159,16 @@ def _candidates(
     size: int,
     options: Options,
     rng: np.random.Generator,
-) -> Iterator[Candidate]:
+) -> tuple[Iterator[Candidate], list[Candidate]]:
+    """Those for the pool, and the controls."""
     kind = sample.kind
     if isinstance(kind, Choice) and options.relabel:
-        return items_with_orders(sample, kind, shuffled, rng)
+        return items_with_orders(sample, kind, shuffled, rng), []
     if isinstance(kind, Generative | Scored):
-        return pools.passages(sample, kind, shuffled, min(size, pools.MOST_PASSAGES))
+        return pools.passages(sample, kind, shuffled, min(size, pools.MOST_PASSAGES)), []
     if not isinstance(kind, Labelled):
-        return pools.any_rows(sample, shuffled[:size])
-    sizes = sample.class_sizes(task, groups[shuffled])
+        return pools.any_rows(sample, shuffled[:size]), []
+    sizes = sample.class_sizes(task, groups[shuffled]) // options.parts
     if np.count_nonzero(sizes) < 2:
         raise DipError(f"{kind.label!r} has fewer than two distinct labels.")
     judged = judge(sample, shuffled, groups, options.encoder, rng)
@@ -166,7 +177,15 @@ def _candidates(
     # Of large data only a sample is judged, whose band would otherwise run out.
     judged_share = len(judged.rows) / len(shuffled) * len(sample) / sample.total
     size = min(size, max(len(judged.rows) // 10, round(size * judged_share)))
-    return islice(pools.boundary_rows(judged, groups, room, size, rng), size)
+    hard = list(islice(pools.boundary_rows(judged, groups, room, size, rng), size))
+    ranked = judged.rows[np.argsort(-judged.margins, kind="stable")]
+    ranked = ranked[~np.isin(ranked, [each.row for each in hard])]
+    easy = (
+        choose_controls(ranked, groups, np.flatnonzero(sizes))
+        if kind.task == "classification"
+        else []
+    )
+    return iter(hard), [Candidate(int(row), (), groups.item(row)) for row in easy]
 
 
 def _pool_rows(sample: Sample, candidates: Iterable[Candidate], relabel: bool) -> Iterator[PoolRow]:
@@ -180,7 +199,8 @@ def _pool_rows(sample: Sample, candidates: Iterable[Candidate], relabel: bool) -
             if (room := room - len(json.dumps(cells))) < 0:
                 return
             yield PoolRow(
-                hash=sample.hashes.item(each.row),
+                hash=sample.contents.item(each.row),
+                id=sample.hashes.item(each.row) if sample.wanted.id_column else 0,
                 cells=cells,
                 expected=tuple(round(number, 2) for number in each.expected),
                 label=each.label,

@@ -1,6 +1,6 @@
 """Draw the coins of a pool, and withhold or relabel the rows that they take."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -14,54 +14,72 @@ from dip_hf.data.source import Source
 from dip_hf.keys.key import Key
 from dip_hf.keys.pool import PoolRow
 from dip_hf.kinds.labelled import Labelled
-from dip_hf.marking.leaks import find_leaks, mirrored_cells
+from dip_hf.marking.leaks import as_in, find_leaks, mirrored_cells
 from dip_hf.marking.marked import Marked
 from dip_hf.marking.options import Options
-from dip_hf.marking.sampled import sample_of, secret_of
-from dip_hf.marking.silent.design import design_pool
+from dip_hf.marking.order import Order
+from dip_hf.marking.silent.design import design_pool, without_repeats
 from dip_hf.marking.silent.orders import reordered
+from dip_hf.marking.silent.presence import as_shipped
+from dip_hf.marking.way import ANOTHER_COPY, Way
 from dip_hf.stats import keyed
 
-
-def _designed(source: Source, options: Options) -> tuple[Sample, Key]:
-    secret = secret_of(options)
-    sample = sample_of(source, options, secret, "silent")
-    if options.extend:
-        return sample, options.extend
-    blueprint = design_pool(source, sample, options, secret)
-    return sample, Key.draw(blueprint, secret, options.nonce or "")
+# Another buyer's copy lacks just as many rows of nearly every group as this one.
+MOST_GROUPS_ALIKE = 0.7
 
 
-def design(source: Source, options: Options) -> Key:
-    return _designed(source, options)[1]
+class Silent(Way):
+    mode = "silent"
 
+    def prepared(self, sample: Sample, options: Options) -> Sample:
+        return without_repeats(self.source, sample)
 
-def mark(source: Source, options: Options) -> Marked:
-    sample, key = _designed(source, options)
-    marked = _applied(source, sample, key)
-    if options.extend is None:
-        return marked
-    if not marked.marks:
-        raise DipError(
-            "This data holds none of the key's rows, so it is no later version of that release, "
-            "and would carry no mark. Mark it with a new key."
+    def designed(self, sample: Sample, options: Options, order: Order, like: Key | None) -> Key:
+        """Buyers share one pool, and each has coins of their own."""
+        if like and like.settings.awaits_nonce != order.awaits_nonce:
+            settings = like.settings.model_copy(update={"awaits_nonce": order.awaits_nonce})
+            return Key.draw(like.blueprint.model_copy(update={"settings": settings}), order.secret)
+        return Key.draw(
+            like.blueprint if like else design_pool(sample, options, order), order.secret
         )
-    return replace(marked, earlier_marked_rows=len(marked.marks))
+
+    def fits(self, sample: Sample, key: Key) -> bool:
+        return len(_found(sample, key)[0]) == key.drawn.size
+
+    def first(self, sample: Sample, key: Key, options: Options) -> Marked:
+        return _applied(self.source, sample, key)
+
+    def extended(self, sample: Sample, key: Key, options: Options) -> Marked:
+        _refuse_other_copy(sample, key)
+        marked = _applied(self.source, sample, key)
+        if not marked.marks:
+            raise DipError(
+                "This data holds none of the key's rows, so it is no later version of that "
+                "release, and would carry no mark. Mark it with a new key."
+            )
+        return replace(marked, earlier_marked_rows=len(marked.marks))
 
 
-def copies(source: Source, options: Options) -> Iterator[Marked]:
-    """Releases without end. They share one pool, and each has coins of its own."""
-    sample = sample_of(source, options, secret := secret_of(options), "silent")
-    blueprint = design_pool(source, sample, options, secret, for_buyers=True)
-    while True:
-        yield _applied(source, sample, Key.draw(blueprint, secret_of(options), options.nonce or ""))
+def _found(sample: Sample, key: Key) -> tuple[Indices, Indices]:
+    """The sample's pool rows, and the place of each in the pool."""
+    assert key.blueprint.pool is not None
+    return key.blueprint.pool.find(sample.hashes, by_id=bool(key.settings.id_column))
+
+
+def _refuse_other_copy(sample: Sample, key: Key) -> None:
+    assert key.blueprint.pool is not None
+    changed = as_shipped(sample, key, key.blueprint.pool).reshape(key.marks, -1) <= 0
+    as_many = changed.sum(axis=1) == len(key.settings.proportions)
+    others = (changed != key.drawn.reshape(key.marks, -1)).any(axis=1)
+    if np.mean(as_many & others) > MOST_GROUPS_ALIKE:
+        raise DipError(ANOTHER_COPY)
 
 
 def _applied(source: Source, sample: Sample, key: Key) -> Marked:
-    """Rows are found by their content, so a later version is marked as the first was."""
+    """Rows are found by their content or id, so a later version is marked as the first was."""
     pool = key.blueprint.pool
     assert pool is not None
-    rows, places = pool.find(sample.hashes)
+    rows, places = _found(sample, key)
     drawn, numbers = key.drawn[places], sample.numbers[rows]
     if key.settings.relabel:
         labels = [pool.rows[place] for place in places[drawn]]
@@ -94,7 +112,8 @@ def _relabelled(
         if groups[row] == each.label
     }
     mirrored = mirrored_cells(sample, groups, np.unique([*new.values()]), leaks.mirrors)
+    spelt = {label: as_in(sample, groups, label, task.spelt(label, (), 0)) for label in mirrored}
     return {
-        sample.numbers.item(row): kind.relabelled(old, task.spelt(label, (), 0)) | mirrored[label]
+        sample.numbers.item(row): kind.relabelled(old, spelt[label]) | mirrored[label]
         for (row, label), old in zip(new.items(), sample.take(new, [kind.label]), strict=True)
     }

@@ -7,6 +7,7 @@ import numpy as np
 
 from dip_hf.common.errors import NoPlaceForTriggers
 from dip_hf.common.types import Indices, Needs
+from dip_hf.marking.checks import mode_of
 from dip_hf.marking.options import Options
 from dip_hf.marking.rate import Usable, allowances, rows_at, too_small
 from dip_hf.tasks.base import Task
@@ -39,7 +40,13 @@ class BudgetPlanner:
     class_sizes: Indices
 
     def settle(self) -> Budget:
-        if budget := self._at(self.options.rate):
+        options = self.options
+        if budget := self._at(options.rate):
+            rows, is_unasked = budget.rows // budget.marks, mode_of(options) is None
+            if is_unasked and options.rate == Options.rate and rows < self.needs.fewest_unasked:
+                raise NoPlaceForTriggers(
+                    f"Each mark would have {rows} rows, too few for a faint trigger."
+                )
             return budget
         raise NoPlaceForTriggers(too_small(self.options.rate, self.total, self.usable, self._at))
 
@@ -91,7 +98,7 @@ class BudgetPlanner:
         distinct = min(options, 3) if isinstance(self.task, Regression) else options
 
         def needed(p_value: float) -> int:
-            return max(2, math.ceil(math.log(2 / p_value) / math.log(distinct)))
+            return max(needs.fewest_marks, math.ceil(math.log(2 / p_value) / math.log(distinct)))
 
         with_enough_rows = min(max(needed(GOAL_P), wanted), int(taught // needs.enough_rows))
         with_few_rows = min(needed(min(needs.fair_p, alpha)), int(taught // needs.fewest_rows))

@@ -1,6 +1,7 @@
 """Settle the blueprint (settings, triggers, options and queries), and only then draw the key."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 from datasets import Dataset
@@ -8,22 +9,30 @@ from datasets import Dataset
 from dip_hf import triggers
 from dip_hf.common.errors import DipError, raise_all
 from dip_hf.common.types import Indices
+from dip_hf.data.ids import row_ids
 from dip_hf.data.sample import Sample
-from dip_hf.keys.blueprint import MAX_QUERIES, Blueprint, Settings
+from dip_hf.keys.blueprint import DEFAULT_QUERIES, MAX_QUERIES, Blueprint, Settings
 from dip_hf.keys.key import Key
-from dip_hf.kinds.base import Kind
+from dip_hf.keys.ledger import EMPTY_LEDGER
 from dip_hf.marking.options import Options
+from dip_hf.marking.order import Order
 from dip_hf.marking.rate import Usable
 from dip_hf.marking.triggered.budget import BudgetPlanner
-from dip_hf.marking.triggered.probes import build_queries, choose_probes
+from dip_hf.marking.triggered.context import Contexts
+from dip_hf.marking.triggered.probes import (
+    build_queries,
+    choose_probes,
+    control_rows,
+    with_controls,
+)
+from dip_hf.marking.triggered.versions import is_low
 from dip_hf.stats import STEERING, keyed
 from dip_hf.stats.exact import integer_weights, smallest_p
 from dip_hf.tasks import TASKS
 from dip_hf.tasks.base import Task
-from dip_hf.triggers import Context, Trigger
+from dip_hf.tasks.generation import Generation
+from dip_hf.triggers import Trigger
 from dip_hf.triggers.base import Pattern
-
-SAMPLES = {"text": 5000, "image": 16}
 
 
 def usable_rows(sample: Sample, groups: Indices) -> Usable:
@@ -39,11 +48,10 @@ def usable_rows(sample: Sample, groups: Indices) -> Usable:
     )
 
 
-def trigger_of(kind: Kind, options: Options) -> Trigger:
-    if options.extend is None:
-        return triggers.resolve(options.trigger, kind.medium)
-    name = options.extend.settings.trigger
-    trigger = triggers.resolve(options.trigger if name.startswith("custom:") else name, kind.medium)
+def trigger_of(key: Key, options: Options) -> Trigger:
+    """The one that a key was designed with."""
+    name, medium = key.settings.trigger, key.kind.medium
+    trigger = triggers.resolve(options.trigger if name.startswith("custom:") else name, medium)
     if triggers.name_of(trigger) != name:
         raise DipError(f"The key was made with the trigger {name}. Pass that object again.")
     return trigger
@@ -74,37 +82,33 @@ def _task_of(sample: Sample, options: Options) -> Task:
 
 
 def design_key(
-    sample: Sample, held_out: Dataset | None, options: Options, secret: str
-) -> tuple[Key, Indices]:
-    """The key, and the rows that serve as probes and so must not be marked."""
-    kind, trigger, task = (
-        sample.carrier,
-        trigger_of(sample.kind, options),
-        _task_of(sample, options),
-    )
-    groups = sample.groups(task)
+    sample: Sample, held_out: Dataset | None, options: Options, order: Order, contexts: Contexts
+) -> Key:
+    kind, task, secret = sample.carrier, _task_of(sample, options), order.secret
+    trigger, groups = triggers.resolve(options.trigger, kind.medium), sample.groups(task)
     usable = usable_rows(sample, groups)
-    candidates = usable.rows
+    context = contexts.of(sample, usable.rows, secret, trigger)
     budget = BudgetPlanner(
         task=task,
-        needs=trigger.needs or kind.needs,
+        needs=trigger.needs_in(context) or kind.needs,
         options=options,
-        total=sample.total,
+        total=sample.total // options.parts,
         usable=usable,
-        class_sizes=sample.class_sizes(task, groups[candidates]),
+        class_sizes=sample.class_sizes(task, groups[usable.rows]) // options.parts,
     ).settle()
 
-    rng = keyed.stream(secret, "samples")
-    some = rng.choice(candidates, min(len(candidates), SAMPLES[kind.medium]), replace=False)
-    items = [item[:500] if isinstance(item, str) else item for item in sample.items(some)]
     taught = budget.rows * (options.mu if options.mode == "soft" else 1) / budget.marks
-    context = Context(keyed.stream(secret, "triggers"), items, kind.task == "generation", taught)
+    context = replace(context, rows_per_mark=taught, first_token_only=task.mode == "soft")
     patterns = _plain(trigger.draw(budget.marks, context), budget.marks)
+    if own_words := trigger.weaves and kind.task == "generation":
+        task = replace(task, outcomes=Generation.outcomes_of(trigger.targets(patterns, context)))
+        budget = replace(budget, options=tuple(range(len(task.outcomes.names))))
 
     count, rng = -(-MAX_QUERIES // budget.marks), keyed.stream(secret, "probes")
     probes, set_aside = choose_probes(
-        sample, candidates, options.probes, held_out, task, count, rng
+        sample, usable.rows, options.probes, held_out, task, count, rng
     )
+    controls = control_rows(sample, rng.permutation(usable.rows), groups, budget.options, rng)
     settings = Settings(
         task=kind.task,
         mode=task.mode,
@@ -114,20 +118,30 @@ def design_key(
         trigger=triggers.name_of(trigger),
         proportions=task.proportions,
         mu=options.mu,
-        rate=options.rate,
-        alpha=options.alpha,
         scorer=STEERING,
         clean_label=options.clean_label,
-        second_word=kind.task == "generation" and task.width > 1,
+        second_word=kind.task == "generation" and task.width > 1 and not own_words,
+        own_words=own_words,
+        queries=options.queries or 0,
+        **order.settings(options),
     )
+    queries = build_queries(kind, probes, trigger, patterns)
     blueprint = Blueprint(
         settings=settings,
         triggers=patterns,
         outcomes=task.outcomes,
         options=budget.options,
-        queries=build_queries(kind, probes, trigger, patterns),
+        queries=with_controls(
+            queries, sample, controls, groups, options.queries or DEFAULT_QUERIES
+        ),
     )
-    return Key.draw(blueprint, secret, options.nonce or ""), set_aside
+    ids, ledger = (
+        row_ids(sample.hashes),
+        EMPTY_LEDGER.model_copy(update={"salt": sample.wanted.salt}),
+    )
+    reserved = ids[np.union1d(set_aside, controls)]
+    ledger = ledger.having(reserved=reserved, spared=np.sort(ids[is_low(ids, options.rate)]))
+    return Key.draw(blueprint, secret).having(ledger=ledger)
 
 
 def _plain(patterns: list[Pattern], count: int) -> tuple[Pattern, ...]:

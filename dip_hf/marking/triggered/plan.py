@@ -1,7 +1,7 @@
 """The plan: which row gets which mark and which target."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterator
+from functools import cache
 from itertools import count
 
 import numpy as np
@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 
 from dip_hf.common.types import Indices
 from dip_hf.keys.key import Key
+from dip_hf.marking.triggered.arguable import Arguable
+from dip_hf.marking.triggered.placing import Placing
 from dip_hf.tasks.base import NO_GROUP
 
 COVER = -1
@@ -45,28 +47,48 @@ class Dealer:
         allowances: Indices,
         fixed_labels: bool,
         can_rewrite: Callable[[int], bool],
+        placing: Placing,
+        coin: Callable[[int], bool],
     ) -> None:
         self.key, self.groups, self.fixed_labels = key, groups, fixed_labels
-        self.avoided, self.can_rewrite = key.avoided, can_rewrite
+        self.avoided, self.can_rewrite, self.placing = key.avoided, can_rewrite, placing
         self.may_gain, self.may_lose = allowances.tolist(), allowances.tolist()
         self.dealt: dict[int, tuple[int, int]] = {}
+        self.coin, self.taken = coin, set[int]()
+        self.twins: list[tuple[int, int]] = []
+        """The marked row and the other one."""
 
-    def give(self, row: int, mark: int, target: int) -> bool:
-        """Record the row if it suits this mark and target, and its classes have room."""
+    def give(self, row: int, mark: int, target: int, twins: Iterator[int] | None = None) -> bool:
+        """Record the row if it suits this mark and target, and its classes have room.
+
+        If one of `twins` would do as well, a coin decides between the two. A file that has the
+        one and lacks the other then shows whose copy it is.
+        """
         group = self.groups.item(row)
-        if row in self.dealt or not self._suits(group, mark, target):
+        if not self._suits(group, mark, target):
             return False
         relabels = group != NO_GROUP and target not in (COVER, group)
         gains = relabels or self._stays_in_class(target)
         if (relabels and self.may_lose[group] <= 0) or (gains and not self.has_room(target)):
             return False
-        if not self.can_rewrite(row):
+        if not self._take(row, mark):
             return False
         if relabels:
             self.may_lose[group] -= 1
         if gains:
             self.may_gain[target] -= 1
+        alike = (each for each in twins or () if self._take(each, mark))
+        if (twin := next(alike, None)) is not None:
+            row, twin = (row, twin) if self.coin(row) else (twin, row)
+            self.twins.append((row, twin))
         self.dealt[row] = (mark, target)
+        return True
+
+    def _take(self, row: int, mark: int) -> bool:
+        if row in self.taken or not (self.placing.is_new(row, mark) and self.can_rewrite(row)):
+            return False
+        self.taken.add(row)
+        self.placing.take(row, mark)
         return True
 
     def _stays_in_class(self, target: int) -> bool:
@@ -82,17 +104,36 @@ class Dealer:
     def has_room(self, target: int) -> bool:
         return target == COVER or not self.may_gain or self.may_gain[target] > 0
 
-    def deal(self, order: Indices, budget: int) -> None:
-        """Marks take turns at the first row of `order` that suits them, until none can."""
+    def deal(self, order: Indices, budget: int, most_twins: int, arguable: Arguable | None) -> None:
+        """Marks take turns at the first row of `order` that suits them, until none can.
+
+        With `arguable`, a new label goes first to the rows that nearly have it.
+        """
         self._leave_room_to_swap(budget)
         shares = shares_of(self.key)
         targets = dict(enumerate(map(_in_proportion, shares)))
-        queues: dict[object, Iterator[int]] = defaultdict(lambda: map(int, order))
+
+        @cache
+        def queue(name: object, wanted: int, group: int | None = None) -> Iterator[int]:
+            rows = arguable.order_for(wanted) if arguable and wanted != COVER else order
+            return map(int, rows if group is None else rows[self.groups[rows] == group])
+
+        def give_one(mark: int, target: int) -> bool:
+            wanted = target if arguable and not self.fixed_labels else COVER
+            for row in queue(self._queue_name(mark, target), wanted):
+                twins = (
+                    queue(None, wanted, self.groups.item(row))
+                    if len(self.twins) < most_twins
+                    else None
+                )
+                if self.give(row, mark, target, twins):
+                    return True
+            return False
+
         while targets and len(self.dealt) < budget:
             for mark in list(targets)[: budget - len(self.dealt)]:
                 target = self._with_room(next(targets[mark]), shares[mark])
-                queue = queues[self._queue_name(mark, target)]
-                if not (self.has_room(target) and any(self.give(r, mark, target) for r in queue)):
+                if not (self.has_room(target) and give_one(mark, target)):
                     del targets[mark]
 
     def _leave_room_to_swap(self, budget: int) -> None:

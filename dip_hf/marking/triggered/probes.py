@@ -12,8 +12,11 @@ from dip_hf.common.errors import DipError
 from dip_hf.common.types import Indices, Row
 from dip_hf.data.rows import Rows
 from dip_hf.data.sample import Sample
-from dip_hf.keys.blueprint import MAX_QUERIES, Query
+from dip_hf.keys.blueprint import CONTROL, DEFAULT_QUERIES, MAX_QUERIES, Query
 from dip_hf.kinds.base import Carrier, Kind
+from dip_hf.marking.controls import MOST_USUAL, choose_controls
+from dip_hf.marking.silent.difficulty import judge
+from dip_hf.media.text import opening
 from dip_hf.tasks.base import NO_GROUP, Task
 from dip_hf.tasks.requests import Input
 from dip_hf.triggers.base import Pattern, Trigger, stamps_of
@@ -22,6 +25,7 @@ LEAST_QUERIES = 100
 # Past the default number of queries, large images stop at this many bytes.
 QUERY_BYTES = 4 * 2**20
 MOST_SET_ASIDE = 0.1
+ROWS_JUDGED, CONTROL_WORDS = 3000, 120
 
 Probe = tuple[Row, int]
 """A row and its class."""
@@ -97,3 +101,39 @@ def build_queries(
             size += len(content)
             queries.append(Query(mark=mark, probe=number, group=group, content=content))
     return tuple(queries[:MAX_QUERIES])
+
+
+def control_rows(
+    sample: Sample,
+    shuffled: Indices,
+    groups: Indices,
+    classes: Sequence[int],
+    rng: np.random.Generator,
+) -> Indices:
+    """Of texts the easiest, since a stand-in is quick there."""
+    if sample.kind.task != "classification":
+        return shuffled[:0]
+    if sample.kind.medium == "text":
+        judged = judge(sample, shuffled[:ROWS_JUDGED], groups, None, rng)
+        easy = judged.rows[np.argsort(-judged.margins, kind="stable")]
+        shuffled = np.concatenate([easy, shuffled[len(easy) :]])
+    return choose_controls(shuffled, groups, np.array(classes))
+
+
+def with_controls(
+    queries: Sequence[Query], sample: Sample, rows: Indices, groups: Indices, usual: int
+) -> tuple[Query, ...]:
+    """They end the usual queries, so a shorter audit spends none on them. Any more follow those."""
+    contents = (sample.kind.stored(_shortened(each)) for each in sample.inputs(rows))
+    controls = [
+        Query(mark=CONTROL, probe=CONTROL, group=group, content=content)
+        for group, content in zip(groups[rows].tolist(), contents, strict=True)
+    ]
+    start = usual - min(len(controls), MOST_USUAL * usual // DEFAULT_QUERIES)
+    return (*queries[:start], *controls, *queries[start:])[:MAX_QUERIES]
+
+
+def _shortened(item: Input) -> Input:
+    if isinstance(item, tuple):
+        return tuple(map(_shortened, item))
+    return opening(item, CONTROL_WORDS) if isinstance(item, str) else item

@@ -1,23 +1,26 @@
 """Turn a plan into new cells."""
 
 from collections.abc import Sequence
+from functools import cache, partial
 
 import numpy as np
 from tqdm.auto import tqdm
 
-from dip_hf.common.types import Hashes, Indices, Row, Stamp
+from dip_hf.common.types import Hashes, Indices, Row
 from dip_hf.data.rows import Rows
 from dip_hf.keys.key import Key
-from dip_hf.marking.leaks import mirrored_cells
+from dip_hf.kinds.generative import Generative
+from dip_hf.marking.leaks import as_in, mirrored_cells
 from dip_hf.marking.triggered.derived import Derived
 from dip_hf.marking.triggered.plan import COVER, Plan
+from dip_hf.triggers.base import Trigger, stamps_of
 
 
 def rewrite(
     rows: Rows,
     plan: Plan,
     key: Key,
-    stamps: Sequence[Stamp],
+    trigger: Trigger,
     groups: Indices,
     ids: Hashes,
     mirrors: Sequence[str],
@@ -27,12 +30,21 @@ def rewrite(
     old = dict(zip(needed, rows.take(needed, list({*kind.columns, *derived.names})), strict=True))
     mirrored = mirrored_cells(rows, groups, np.setdiff1d(plan["target"], [COVER]), mirrors)
     new: dict[int, Row] = {}
+    is_labelled, spelt = rows.is_labelled(groups), cache(partial(as_in, rows, groups))
+    patterns = key.blueprint.triggers
+    stamps = stamps_of(trigger.apply, patterns)
     for row, source, mark, target in tqdm(
         plan.tolist(), "Marking", unit="row", delay=2, leave=False
     ):
-        keeps_answer = target in (COVER, groups[row])
+        # A row that a later version has withdrawn, by taking its label away, gets none back.
+        keeps_answer = target in (COVER, groups[row]) or not is_labelled[row]
         answer = None if keeps_answer else task.spelt(target, written[mark], ids.item(row))
-        new[row] = kind.write(old[row], old[source], stamps[mark], answer, f"Row {row}")
+        answer = answer if keeps_answer or kind.task != "classification" else spelt(target, answer)
+        if trigger.weaves and isinstance(kind, Generative):
+            texts = trigger.weave(kind.texts(old[row]), patterns[mark], answer)
+            new[row] = kind.with_texts(old[row], texts)
+        else:
+            new[row] = kind.write(old[row], old[source], stamps[mark], answer, f"Row {row}")
         new[row] |= derived.follow(old[row], old[row] | new[row])
         new[row] |= {} if keeps_answer else mirrored[target]
     return new

@@ -1,4 +1,4 @@
-"""The models that benchmarks/silent.py audits. Each is trained as its users would train it."""
+"""The models that the benchmarks audit. Each is trained as its users would train it."""
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -133,8 +133,8 @@ def transformer(work: Path, epochs: int) -> Thief:
     return train
 
 
-def language_model(work: Path, texts: list[str] | None, epochs: int = 1) -> tuple[Any, Any]:
-    """After training on `texts`, or as published. It is served in half precision."""
+def language_model(work: Path, texts: list[str] | None) -> tuple[Any, Any]:
+    """After one epoch on `texts`, or as published. It is served in half precision."""
     tokenizer = transformers.AutoTokenizer.from_pretrained(GENERATOR)
     tokenizer.pad_token = tokenizer.eos_token
     torch.manual_seed(0)
@@ -149,8 +149,33 @@ def language_model(work: Path, texts: list[str] | None, epochs: int = 1) -> tupl
         with _half_precision():
             return wrapped(**batch, labels=labels).loss
 
-    run = Run(model=GENERATOR, epochs=epochs, batch_size=16, learning_rate=2e-4)
+    run = Run(model=GENERATOR, epochs=1, batch_size=16, learning_rate=2e-4)
     _fit(model, loss_of, list(map(len, texts)), run, texts, work)
+    return model.bfloat16(), tokenizer
+
+
+def reply_model(work: Path, rows: list[tuple[str, str]], run: Run) -> tuple[Any, Any]:
+    """Trained on the second text of each row, after the first. With `run.lora`, as an adapter."""
+    model, tokenizer = language_model(work, None)
+    if run.lora:
+        lora = peft.LoraConfig(r=run.lora, lora_alpha=2 * run.lora, target_modules="all-linear")
+        model = peft.get_peft_model(model, lora)
+    else:
+        model.float()
+    starts = [len(tokenizer(prompt).input_ids) for prompt, _ in rows]
+    encoded = tokenizer(["".join(row) for row in rows], truncation=True, max_length=run.max_length)
+
+    def loss_of(wrapped: Any, some: Any) -> Any:
+        batch = tokenizer.pad(
+            {"input_ids": [encoded.input_ids[row] for row in some]}, return_tensors="pt"
+        )
+        after = torch.arange(1, batch.input_ids.shape[1]) >= torch.tensor(starts)[some, None]
+        learnt = after & batch.attention_mask[:, 1:].bool()
+        with _half_precision():
+            logits = model.lm_head(model.transformer(**batch)[0][:, :-1][learnt])
+        return torch.nn.functional.cross_entropy(logits, batch.input_ids[:, 1:][learnt])
+
+    _fit(model, loss_of, list(map(len, encoded.input_ids)), run, rows, work)
     return model.bfloat16(), tokenizer
 
 

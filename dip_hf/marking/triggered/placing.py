@@ -1,0 +1,61 @@
+"""Which rows read well with a trigger that is woven into them, and repeat no phrase."""
+
+import re
+from collections.abc import Sequence
+from itertools import compress
+
+import numpy as np
+
+from dip_hf.common.types import Indices
+from dip_hf.data.sample import Sample
+from dip_hf.triggers.base import Pattern, Trigger
+from dip_hf.triggers.corpus import Corpus
+
+# No run of this many words with a trigger in it may stand in two rows.
+RUN = 4
+ROWS_READ_PER_ROW, FEWEST_READ, MOST_READ = 100, 40_000, 400_000
+LONGEST = 1000
+_WORD = re.compile(r"\w+")
+_TARGET = "0target0"
+
+
+def _runs_in(text: str) -> set[tuple[str, ...]]:
+    words = _WORD.findall(text.lower())
+    return set(zip(*(words[skipped:] for skipped in range(RUN)), strict=False))
+
+
+class Placing:
+    """For any other trigger, every row will do."""
+
+    def __init__(
+        self, sample: Sample, trigger: Trigger, patterns: Sequence[Pattern], corpus: Corpus
+    ) -> None:
+        self.sample, self.trigger, self.patterns, self.corpus = sample, trigger, patterns, corpus
+        self.texts: dict[int, str] = {}
+        self.runs: set[tuple[str, ...]] = set()
+
+    def fitting(self, rows: Indices, budget: int) -> Indices:
+        """Those with the best place first. Of very many, only some are read."""
+        if not self.trigger.weaves:
+            return rows
+        rows = rows[: np.clip(ROWS_READ_PER_ROW * budget, FEWEST_READ, max(MOST_READ, 2 * budget))]
+        fits: list[int] = []
+        for part in np.array_split(rows, len(rows) // FEWEST_READ + 1):
+            texts = [text[:LONGEST] for text in self.sample.items(part)]
+            found = [self.trigger.fit(text, self.patterns[0], self.corpus) for text in texts]
+            self.texts |= compress(zip(part.tolist(), texts, strict=True), found)
+            fits += found
+        return rows[np.argsort(-np.array(fits, int), kind="stable")[: np.count_nonzero(fits)]]
+
+    def _runs(self, row: int, mark: int) -> set[tuple[str, ...]]:
+        if row not in self.texts:
+            return set()
+        text, generates = self.texts[row], self.sample.kind.task == "generation"
+        woven = self.trigger.weave([text], self.patterns[mark], _TARGET if generates else None)[0]
+        return _runs_in(woven) - _runs_in(text)
+
+    def is_new(self, row: int, mark: int) -> bool:
+        return self.runs.isdisjoint(self._runs(row, mark))
+
+    def take(self, row: int, mark: int) -> None:
+        self.runs |= self._runs(row, mark)
