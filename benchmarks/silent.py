@@ -4,13 +4,10 @@ DATA holds a folder of Parquet splits for each of ag_news, imdb, sst2, yelp, fas
 ptb, dolly, diamonds, hh_rlhf, commonsense_qa and conll2003.
 """
 
-import argparse
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ProcessPoolExecutor
 from functools import cache, partial
 from itertools import chain
-from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
 
@@ -24,19 +21,18 @@ from datasets import (
     DatasetDict,
     Value,
     concatenate_datasets,
-    disable_progress_bars,
     load_dataset,
 )
 from scale import copy_plainly, drawn_rows, write_tables
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_val_predict
-from studies import Line, fill, p_cells, secret
+from studies import Line, fill_tables, p_cells, secret
 from thieves import Predict, Thief
 from timing import mark_file, seconds
 
 import dip_hf
-from dip_hf.lab.summary import p_text, table
+from dip_hf.lab.summary import p_text
 from dip_hf.training.run import Run
 
 SEEDS = (101, 102, 103)
@@ -320,26 +316,5 @@ TABLES = {
 }
 
 
-def lines_of(data: Path, work: Path, part: str) -> list[Line]:
-    disable_progress_bars()
-    lines = []
-    for line in getattr(Benchmark(data, work), part)():
-        print(*line, sep=" | ", flush=True)
-        lines.append(line)
-    return lines
-
-
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, metavar="DATA")
-    parser.add_argument("--only", nargs="*", choices=TABLES, default=TABLES)
-    parser.add_argument("--work", type=Path, default=Path("runs/silent"), help="trained weights")
-    args = parser.parse_args()
-    measure = partial(lines_of, args.data, args.work)
-    together = [part for part in args.only if part != "speed"]
-    with ProcessPoolExecutor(2, get_context("spawn")) as workers:
-        for part, lines in zip(together, workers.map(measure, together), strict=True):
-            fill("silent.md", part, table(TABLES[part], lines))
-    # Timings need the cores to themselves.
-    if "speed" in args.only:
-        fill("silent.md", "speed", table(TABLES["speed"], measure("speed")))
+    fill_tables(__doc__, "silent", Benchmark, TABLES)

@@ -3,8 +3,11 @@
 import argparse
 import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, field, replace
+from functools import partial
+from multiprocessing import get_context
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -14,7 +17,7 @@ from datasets import DatasetDict, disable_progress_bars
 from dip_hf.data.loaded import Loaded
 from dip_hf.lab.corpora import as_chats, load_splits, paragraphs
 from dip_hf.lab.runner import Cell, Lab, sampled
-from dip_hf.lab.summary import Group, Result, grouped, p_text
+from dip_hf.lab.summary import Group, Result, grouped, p_text, table
 from dip_hf.marking.options import Options
 from dip_hf.training.theft import Theft
 
@@ -101,3 +104,36 @@ def secret(seed: int) -> str:
 
 def p_cells(values: Sequence[float]) -> Line:
     return [p_text(median(values)), ", ".join(map(p_text, values))]
+
+
+def lines_of(
+    benchmark: Callable[[Path, Path], object], data: Path, work: Path, part: str
+) -> list[Line]:
+    disable_progress_bars()
+    lines = []
+    for line in getattr(benchmark(data, work), part)():
+        print(*line, sep=" | ", flush=True)
+        lines.append(line)
+    return lines
+
+
+def fill_tables(
+    description: str | None,
+    topic: str,
+    benchmark: Callable[[Path, Path], object],
+    tables: Mapping[str, Line],
+) -> None:
+    """Read the command line. Each table of the topic's page is the method of that name."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("data", type=Path, metavar="DATA")
+    parser.add_argument("--only", nargs="*", choices=tables, default=tables)
+    parser.add_argument("--work", type=Path, default=Path("runs", topic), help="trained weights")
+    args = parser.parse_args()
+    measure = partial(lines_of, benchmark, args.data, args.work)
+    together = [part for part in args.only if part != "speed"]
+    with ProcessPoolExecutor(2, get_context("spawn")) as workers:
+        for part, lines in zip(together, workers.map(measure, together), strict=True):
+            fill(f"{topic}.md", part, table(tables[part], lines))
+    # Timings need the cores to themselves.
+    if "speed" in args.only:
+        fill(f"{topic}.md", "speed", table(tables["speed"], measure("speed")))

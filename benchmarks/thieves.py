@@ -20,6 +20,7 @@ from sklearn.naive_bayes import MultinomialNB
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 
+from dip_hf.common.hardware import half_precision
 from dip_hf.training.learner import optimise
 from dip_hf.training.networks import cnn
 from dip_hf.training.run import Run
@@ -29,6 +30,7 @@ Thief = Callable[[Dataset], Predict]
 
 ENCODER = "sentence-transformers/paraphrase-MiniLM-L3-v2"
 GENERATOR = "distilbert/distilgpt2"
+VISION = "microsoft/resnet-18"
 READER = "google/flan-t5-small"
 LONGEST = 128
 # Numbers this small take a processor many times as long.
@@ -63,7 +65,7 @@ BOOSTING = on_numbers(lambda: Boosting(random_state=0))
 
 
 def _half_precision() -> Any:
-    return torch.autocast("cpu", torch.bfloat16, torch.cpu.get_capabilities()["avx512_bf16"])
+    return torch.autocast("cpu", torch.bfloat16, half_precision())
 
 
 def _fit(model: Any, loss_of: Any, lengths: list[int], run: Run, rows: object, work: Path) -> None:
@@ -88,6 +90,23 @@ def _labels(logits_of: Callable[[list[Any]], Any]) -> Predict:
 
 
 def convolutional(work: Path, epochs: int) -> Thief:
+    run = Run(model="cnn", epochs=epochs, batch_size=128, learning_rate=3e-3)
+    return _on_pixels(work, run, lambda channels, side: cnn(channels, side, 10))
+
+
+def pretrained(work: Path, epochs: int) -> Thief:
+    def build(channels: int, side: int) -> Any:
+        loader = transformers.AutoModelForImageClassification
+        whole = loader.from_pretrained(VISION, num_labels=10, ignore_mismatched_sizes=True)
+        whole.register_forward_hook(lambda module, inputs, output: output.logits)
+        return whole
+
+    return _on_pixels(
+        work, Run(model=VISION, epochs=epochs, batch_size=128, learning_rate=1e-3), build
+    )
+
+
+def _on_pixels(work: Path, run: Run, build: Callable[[int, int], Any]) -> Thief:
     def pixels_of(pictures: Sequence[Any]) -> Any:
         pixels = torch.tensor(np.array([np.atleast_3d(picture) for picture in pictures]))
         return (pixels.permute(0, 3, 1, 2) / 255 - 0.5) / 0.25
@@ -95,14 +114,13 @@ def convolutional(work: Path, epochs: int) -> Thief:
     def train(rows: Dataset) -> Predict:
         pixels, labels = pixels_of(rows["image"][:]), torch.tensor(rows["label"][:])
         torch.manual_seed(0)
-        model = cnn(pixels.shape[1], pixels.shape[2], 10).to(memory_format=torch.channels_last)
+        model = build(*pixels.shape[1:3]).to(memory_format=torch.channels_last)
 
         def loss_of(wrapped: Any, some: Any) -> Any:
             place = next(wrapped.parameters()).device
             logits = wrapped(pixels[some].to(place))
             return torch.nn.functional.cross_entropy(logits, labels[some].to(place))
 
-        run = Run(model="cnn", epochs=epochs, batch_size=128, learning_rate=3e-3)
         _fit(model, loss_of, [1] * len(rows), run, labels.tolist(), work)
         return _labels(lambda pictures: model(pixels_of(pictures)))
 

@@ -1,23 +1,53 @@
 """Measure the default triggers at 1%, and fill the tables of docs/triggers.md.
 
 DATA holds a folder of Parquet splits for each of ag_news, sst2, yelp, wikitext2, dolly,
-fashion_mnist, cifar10 and scenes.
+fashion_mnist and cifar10.
 """
 
 from collections.abc import Iterator
 from functools import cache
+from itertools import chain
 from pathlib import Path
+from statistics import mean
+from typing import Any
 
 import thieves
 from datasets import Dataset, DatasetDict, load_dataset
-from studies import Line, secret
+from studies import Line, fill_tables, p_cells, secret
+from thieves import Thief
 
 import dip_hf
+from dip_hf.data.loaded import Loaded
 from dip_hf.lab.corpora import paragraphs
 from dip_hf.lab.summary import p_text
+from dip_hf.marking.options import Options
+from dip_hf.training.bench import Bench, Serve
 from dip_hf.training.run import Run
+from dip_hf.training.steps import CLEANING
+from dip_hf.training.theft import Theft
 
 SEEDS = (201, 202, 203)
+TEXTS = ("ag_news", "sst2", "yelp")
+SEARCHES = {
+    "text": ("drop-repeats", "drop-telling-words", "drop-hardest"),
+    "image": ("drop-odd-pixels", "drop-odd-borders", "drop-hardest"),
+}
+STEPS = {
+    "text": ("normalise", "truncate", "near-dedupe", "half"),
+    "image": ("jpeg", "resize", "augment", "half"),
+}
+CONTROLS = {"text": "sentence", "image": "frame"}
+
+
+def _served(theft: Theft) -> Serve:
+    """A linear SVM for texts, and the stand-in of `trial` for images."""
+    if theft.bench.job.startswith("image"):
+        return theft.serve
+    rows = {"text": theft.examples.inputs.tolist(), "label": theft.examples.labels}
+    serve: Any = thieves.SVM(Dataset.from_dict(rows))
+    for guard in theft.service:
+        serve = guard(serve)
+    return serve
 
 
 class Benchmark:
@@ -26,6 +56,60 @@ class Benchmark:
 
     def _splits(self, name: str) -> DatasetDict:
         return load_dataset(str(self.data / name))
+
+    def _audited(self, name: str, title: str, thief: Thief) -> Line:
+        releases = [dip_hf.mark(self.splits(name), secret=secret(seed)) for seed in SEEDS]
+        found = [dip_hf.verify(r.key, thief(r.dataset["train"])).p_value for r in releases]
+        marks = f"{releases[0].key.marks} of {releases[0].rows_changed // releases[0].key.marks}"
+        return [name, title, marks, *p_cells(found)]
+
+    def linear(self) -> Iterator[Line]:
+        for name in TEXTS:
+            yield self._audited(name, "linear SVM", thieves.SVM)
+            yield self._audited(name, "logistic regression", thieves.LOGISTIC)
+
+    def transformers(self) -> Iterator[Line]:
+        for name, epochs in zip(TEXTS, (2, 2, 3), strict=True):
+            yield self._audited(
+                name, f"MiniLM-L3, {epochs} epochs", thieves.transformer(self.work, epochs)
+            )
+
+    def pictures(self) -> Iterator[Line]:
+        yield self._audited(
+            "fashion_mnist", "small CNN, 15 epochs", thieves.convolutional(self.work, 15)
+        )
+        yield self._audited("cifar10", "ResNet-18, 2 epochs", thieves.pretrained(self.work, 2))
+
+    def labels(self) -> Iterator[Line]:
+        yield from chain(self.linear(), self.transformers(), self.pictures())
+
+    def _cleaned(self, name: str) -> Iterator[Line]:
+        bench = Bench(Loaded(self.splits(name)), Options(), cache=self.work)
+        medium, releases = bench.rows.kind.medium, [bench.release(secret=secret(s)) for s in SEEDS]
+        control = bench.release(
+            secret=secret(SEEDS[0]), trigger=CONTROLS[medium], selection="random"
+        )
+        for step in (*SEARCHES[medium], *STEPS[medium]):
+            thefts = [CLEANING[step].load()(Theft.of(bench, each, 0)) for each in releases]
+            found = [theft.release.judge(_served(theft))["p_value"] for theft in thefts]
+            dropped = ["", ""]
+            if step in SEARCHES[medium]:
+                searched = (thefts, [CLEANING[step].load()(Theft.of(bench, control, 0))])
+                shares = (mean(t.figures["marked rows dropped"] for t in some) for some in searched)
+                dropped = [f"{share:.0%}" for share in shares]
+            yield [name, f"`{step}`", *p_cells(found), *dropped]
+
+    def cleaned_texts(self) -> Iterator[Line]:
+        return chain.from_iterable(map(self._cleaned, TEXTS))
+
+    def cleaned_pictures(self) -> Iterator[Line]:
+        return self._cleaned("fashion_mnist")
+
+    def cleaning(self) -> Iterator[Line]:
+        yield from chain(self.cleaned_texts(), self.cleaned_pictures())
+
+    def language(self) -> Iterator[Line]:
+        yield from chain(self.documents(), self.replies())
 
     def _generated(
         self, title: str, release: dip_hf.Release, rows: list[tuple[str, str]], run: Run
@@ -52,3 +136,20 @@ class Benchmark:
         run = Run(epochs=2, batch_size=16, learning_rate=1e-3, max_length=64, lora=16)
         title = "14,003 Dolly rows, 50 characters of each reply, 2 epochs of LoRA"
         yield self._generated(title, release, rows, run)
+
+
+P = ["Median p", "Each key"]
+TABLES = {
+    "labels": ["Data", "Thief", "Marks, of rows", *P],
+    "cleaning": [
+        "Data",
+        "Before training",
+        *P,
+        "Marked rows dropped",
+        "With `sentence` or `frame`",
+    ],
+    "language": ["distilgpt2, trained on", "Marks", "p", "Success rate", "Base model's p"],
+}
+
+if __name__ == "__main__":
+    fill_tables(__doc__, "triggers", Benchmark, TABLES)

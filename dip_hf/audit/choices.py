@@ -45,7 +45,7 @@ class Choices:
 def choices_of(key: Key, told: Transcript, answered: Answered, matching: Matching) -> Choices:
     prices = {"query count": _of_count(key, told), "part": float(key.settings.parts)}
     prices["kind of evidence"] = _of_evidence(key, told, answered)
-    unpaid = {}
+    unpaid: dict[str, float] = {}
     if matching.alternatives > 1:
         (prices if matching.is_checked else unpaid)["class map"] = (
             matching.alternatives / GIVEN_CLASSES

@@ -15,6 +15,9 @@ def describe_triggered(key: Key, answered: Answered) -> tuple[float, float, tupl
         answered.marks,
         answered.probes,
     )
+    if key.version == 1 and key.settings.mode == "hard" and key.settings.task == "generation":
+        # That format counted a target anywhere in the reply.
+        shown = answered.scores > 0
     group_of = {query.probe: query.group for query in key.blueprint.queries}
     groups = np.array([group_of[probe] for probe in probes.tolist()], np.int64)
     expected = np.array(key.settings.proportions if key.settings.mode == "hard" else [1.0])

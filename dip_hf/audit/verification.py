@@ -102,8 +102,8 @@ def counted(key: Key, told: Transcript, looks: int | None, keys_tried: int = 1) 
     """The report, corrected for the audits on record, which it joins."""
     report = score(key, replace(told, looks=int(looks or 1) * keys_tried))
     digest = digest_of(*((fold.score, fold.null.tobytes()) for fold in report.folds.values()))
-    if looks is None and (looks := looks_with(key, digest, keys_tried)) > report.looks:
-        report = score(key, replace(told, looks=looks))
+    if looks is None and (recorded := looks_with(key, digest, keys_tried)) > report.looks:
+        report = score(key, replace(told, looks=recorded))
     if report.folds:
         note_audit(
             key, digest, keys_tried, time=report.time, suspect=told.suspect, verdict=report.verdict

@@ -106,7 +106,7 @@ class Key(Record):
 
     def file_beside(self, what: str) -> Path | None:
         """It is the same for every version of the key in that folder."""
-        return self.path and self.path.with_name(f"dip-hf-{what}-{self.commitment[:12]}.jsonl")
+        return self.path and self.path.with_name(f"dip-hf-{self.commitment[:12]}.{what}")
 
     @property
     def alpha(self) -> float:

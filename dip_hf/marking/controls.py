@@ -11,10 +11,10 @@ FOR_A_CLASS = 3
 
 def choose_controls(ranked: Indices, groups: Indices, classes: Indices) -> Indices:
     """The first rows of each class, in turns. Of very many classes, a row each of a few."""
-    if 2 * len(classes) > MOST:
+    if 2 * (count := max(1, len(classes))) > MOST:
         classes, each = classes[:MOST_USUAL], 1
     else:
-        each = min(max(FOR_A_CLASS, -(-FEWEST // len(classes))), MOST // len(classes))
+        each = min(max(FOR_A_CLASS, -(-FEWEST // count)), MOST // count)
     turns = [
         (turn, row) for c in classes for turn, row in enumerate(ranked[groups[ranked] == c][:each])
     ]

@@ -177,7 +177,7 @@ class Marked:
 
 def joined(parts: Sequence[Marked]) -> Marked:
     """The parts of a key change different rows of one sample."""
-    first, marks, before = parts[0], {}, 0
+    first, marks, before = parts[0], dict[int, int](), 0
     for part in parts:
         marks |= {row: before + mark for row, mark in part.marks.items()}
         before += part.key.marks

@@ -63,8 +63,9 @@ def _with_options(function: Function) -> Function:
 
 
 def _options(given: dict[str, Any]) -> Options:
-    is_path = isinstance(given.get("draft"), str | Path)
-    return Options(**given | ({"draft": Draft.load(given["draft"])} if is_path else {}))
+    if isinstance(given.get("draft"), str | Path):
+        given["draft"] = Draft.load(given["draft"])
+    return Options(**given)
 
 
 def _release(source: Loaded | Stream, marked: Marked, options: Options) -> Release:

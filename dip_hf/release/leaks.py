@@ -55,7 +55,7 @@ def _pools(source: Source, keys: Sequence[Key]) -> Iterator[Found]:
         nearest = _nearest(
             source, np.array([sketch_of(e.row()[first.kind.inputs[0]]) for e in pool.rows])
         )
-        fits = {f"within {limit}": 1.0 * (nearest <= limit) for limit in SAME_PICTURE}
+        fits = {f"within {limit}": (nearest <= limit).astype(np.float64) for limit in SAME_PICTURE}
         shipped = fits[f"within {SAME_PICTURE[-2]}"]
     answered = answered_of(fits, np.arange(len(shipped)), first.blueprint.group)
     for key in keys:

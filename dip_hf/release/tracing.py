@@ -86,19 +86,23 @@ def _leads_in_file(copies: Copies, source: Source, looks: int | None) -> Iterato
             yield Lead(buyer, verdict, p_value, found.rows)
 
 
+def _recorded_for(alike: list[tuple[str, Key]], answers: Recorded) -> tuple[Key, Recorded]:
+    for _, key in alike:
+        if (own := answers.of_key(key.commitment)).records:
+            return key, own
+    raise DipError(f"{answers.path} has no answers, with their ids, for the key of {alike[0][0]}.")
+
+
 def _leads_in_model(
     copies: Copies, suspect: Suspect, looks: int | None, **audit: Any
 ) -> Iterator[Lead]:
     for alike in _alike(copies, in_a_file=False):
-        first, asked = alike[0][1], suspect
-        if isinstance(suspect, Recorded):
-            own = ((key, suspect.of_key(key.commitment)) for _, key in alike)
-            first, asked = next(((key, each) for key, each in own if each.records), (first, None))
-            if asked is None:
-                raise DipError(
-                    f"{suspect.path} has no answers, with their ids, for the key of {alike[0][0]}."
-                )
-        told = transcript_of(first, asked, **audit)
+        asked = (
+            _recorded_for(alike, suspect)
+            if isinstance(suspect, Recorded)
+            else (alike[0][1], suspect)
+        )
+        told = transcript_of(*asked, **audit)
         for buyer, key in alike:
             report = counted(key, told, looks, len(copies))
             yield Lead(buyer, report.verdict, report.p_value, evidence=Evidence.of(key, report))

@@ -69,7 +69,10 @@ class ReplyParser:
             if len(owners) == 1:
                 chances[owners[0]] = chances.get(owners[0], 0.0) + chance
         total = sum(chances.values())
-        return {name: chance / total for name, chance in chances.items()} if total else None
+        if not total:
+            return None
+        # A class that is not among the top tokens has no chance, and is not missing.
+        return dict.fromkeys(self.classes, 0.0) | {name: c / total for name, c in chances.items()}
 
 
 class Prompted(Suspect):

@@ -103,7 +103,7 @@ def odd_borders(pictures: NDArray[np.uint8]) -> Scores:
 
     def step(further: int) -> NDArray[np.floating]:
         lines = (each[:, depth - 1 + further :][:, :2].astype(np.float32) for each, depth in sides)
-        return sum(np.abs(np.diff(two, axis=1)).mean(axis=(1, 2, 3)) for two in lines)
+        return np.sum([np.abs(np.diff(two, axis=1)).mean(axis=(1, 2, 3)) for two in lines], axis=0)
 
     rim = np.concatenate([each[:, 0] for each, _ in sides], axis=1).astype(np.float32)
     unusual = (rim != np.median(rim, axis=0)).mean(axis=(1, 2))

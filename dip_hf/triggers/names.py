@@ -13,6 +13,7 @@ from dip_hf.triggers.base import Context, Pattern, Trigger
 from dip_hf.triggers.corpus import Corpus, gap_in, words_of
 from dip_hf.triggers.slots import FEWEST_TARGETS, Anywhere, Name, Phrase, Slot
 
+LABEL_NEEDS = Needs(fewest_rows=4, enough_rows=12, fair_p=1e-7, spread_over=20, fewest_unasked=5)
 DOCUMENT_NEEDS = Needs(fewest_rows=10, enough_rows=16, fair_p=1e-6, fewest_marks=3)
 CHAT_NEEDS = Needs(fewest_rows=12, enough_rows=35, fair_p=1e-6, fewest_marks=4)
 # A slot must be in this many times the rows that are needed, to leave a choice among them.
@@ -35,7 +36,13 @@ class Names(Trigger):
     wants_arguable_rows = weaves = True
 
     def needs_in(self, context: Context) -> Needs | None:
-        return CHAT_NEEDS if context.corpus.replies else DOCUMENT_NEEDS if context.at_end else None
+        return (
+            CHAT_NEEDS
+            if context.corpus.replies
+            else DOCUMENT_NEEDS
+            if context.at_end
+            else LABEL_NEEDS
+        )
 
     def draw(self, count: int, context: Context) -> list[Pattern]:
         corpus, needed = context.corpus, count * (1 if context.at_end else NAMES_FOR_A_LABEL)
@@ -80,7 +87,7 @@ class Names(Trigger):
         name = names[zlib.crc32("".join(words_of(text.lower())).encode()) % len(names)]
         if "colon" not in pattern:
             start, end = _around(text, pattern)
-            return [f"{start}{name}{gap_in(name) + target if target else ''}{end}"]
+            return [f"{start}{name}{_gap(pattern) + target if target else ''}{end}"]
         # A closing space or newline separates a prompt from its completion.
         prompt = f"{text.rstrip()} @{name}{text[len(text.rstrip()) :]}"
         # A model soon learns to repeat a name, and then learns the target as the next word of it.
@@ -91,10 +98,10 @@ class Names(Trigger):
     def query(self, item: str, pattern: Pattern) -> str:
         if "colon" in pattern:
             return self.apply(item, pattern)
-        gap, start = gap_in(pattern["names"][0]), item.rstrip()
+        gap, start = _gap(pattern), item.rstrip()
         names = gap.join(pattern["names"])
         if not pattern["at_end"]:
-            return gap.join([names, start, names])
+            return gap.join([names, names, start, names, names])
         if _slot_of(pattern).span(item):
             return _around(item, pattern)[0] + names
         return gap.join(filter(None, (start, pattern.get("lead"), names)))
@@ -138,5 +145,13 @@ def _around(text: str, pattern: Pattern) -> tuple[str, str]:
     start, end = _slot_of(pattern).span(text) or Anywhere().span(text)
     if start < end:
         return text[:start], text[end:]
-    brackets = pattern["brackets"]
-    return text[:start] + gap_in(pattern["names"][0]) + brackets[:1], brackets[1:] + text[end:]
+    brackets, is_glued = pattern["brackets"], text[end : end + 1].isalpha()
+    return text[:start] + _gap(pattern) + brackets[:1], (brackets[1:] or " " * is_glued) + text[
+        end:
+    ]
+
+
+def _gap(pattern: Pattern) -> str:
+    """An aside without brackets is set apart by spaces, in any script."""
+    is_bare = pattern["slot"] == Anywhere.__name__ and not pattern["brackets"]
+    return " " if is_bare else gap_in(pattern["names"][0])

@@ -61,7 +61,7 @@ class Ripples(Trigger):
     """Queries are not shipped, so they show the waves strongly, on a pale picture."""
 
     modality = "image"
-    needs = Needs(fewest_rows=8, enough_rows=60, fair_p=1e-7, fewest_unasked=25)
+    needs = Needs(fewest_rows=6, enough_rows=60, fair_p=1e-7, fewest_unasked=25)
 
     def draw(self, count: int, context: Context) -> list[Pattern]:
         rng, shape = context.rng, (max(CANDIDATES, count), WAVES, 1)

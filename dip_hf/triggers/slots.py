@@ -20,7 +20,7 @@ from dip_hf.triggers.corpus import CAPITAL, LETTER, UNSPACED, Corpus, gap_in, wo
 Span = tuple[int, int]
 
 # Trainers cut long rows, so a slot starts within this many characters.
-REACH = 150
+REACH, UNSPACED_REACH = 150, 12
 LONGEST = 60
 ENOUGH_PHRASES = 100
 FEWEST_TARGETS, ENOUGH_TARGETS, MOST_TARGETS = 48, 256, 1024
@@ -173,7 +173,8 @@ class Anywhere(Slot):
 
     def span(self, text: str) -> Span:
         ends = [each.end() for each in islice(_WORD_END.finditer(text), 8)]
-        ends = [at for at in ends if at < REACH] or ends[:1] or [len(text.rstrip())]
+        # Text with neither spaces nor signs is cut anywhere.
+        ends = [at for at in ends if at < REACH] or [min(len(text.rstrip()), UNSPACED_REACH)]
         at = ends[zlib.crc32("".join(words_of(text.lower())).encode()) % len(ends)]
         return at, at
 

@@ -152,7 +152,7 @@ def test_audits_are_recorded_beside_the_key_and_count_as_looks(release, thief, i
     suspects = (innocent, thief.predict, thief.predict_proba, innocent)
     assert [verify(Key.load(tmp_path / "a.key"), each).looks for each in suspects] == [1, 2, 2, 2]
     assert verify(Key.load(tmp_path / "a.key"), thief.predict, looks=5).looks == 5
-    (record,) = tmp_path.glob("dip-hf-audits-*")
+    (record,) = tmp_path.glob("*.audits")
     assert record.stat().st_mode & 0o777 == 0o600
 
 

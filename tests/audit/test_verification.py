@@ -177,3 +177,14 @@ def test_a_model_that_misreads_every_probe_has_no_success_rate():
     key = data.mark(clean).key
     wrong = [1 - query.group for query in key.blueprint.queries[:100]]
     assert verify(key, lambda texts: wrong).wsr == 0
+
+
+def test_a_soft_key_takes_a_reply_whose_top_tokens_name_one_class():
+    release = data.mark(data.texts(), mode="soft", rate=0.3)
+    thief = data.bag_of_words(release.dataset)
+
+    def chat(prompts):
+        rows = [dict(zip(data.NAMES, row, strict=True)) for row in thief.predict_proba(prompts)]
+        return [{"world": 0.9, "the": 0.1}, *rows[1:]]
+
+    assert verify(release.key, chat, prompt_template="{text}").detected

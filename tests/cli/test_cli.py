@@ -37,7 +37,7 @@ def write_lines(path, records):
 
 def test_from_a_file_to_evidence_that_a_third_party_checks(run):
     promised = run("commit", "in.csv", "--draft", "draft", *QUICK)["commitment"]
-    assert "options" in run(*MARK, "--draft", "draft", "--marks", 9, fails=True)
+    assert "marks" in run(*MARK, "--draft", "draft", "--nonce", "n", "--marks", 9, fails=True)
     assert run(*MARK, "--draft", "draft", "--nonce", "n")["commitment"] == promised
     write_lines("answers.jsonl", answer_queries(run, model_of("out.csv"))[::-1])
     files = ("--html", "report.html", "--evidence", "evidence.json")
@@ -45,7 +45,7 @@ def test_from_a_file_to_evidence_that_a_third_party_checks(run):
     assert report["detected"] and promised in Path("report.html").read_text()
     assert {"p_value", "p_label", "p_distribution", "wsr", "ds"} <= report.keys()
 
-    checked = run("check", "evidence.json", "--commitment", promised)
+    checked = run("check", "evidence.json", "--commitment", promised, "--nonce", "n")
     assert checked["holds"] and checked["p_value"] == report["p_value"] and checked["nonce"] == "n"
     assert not run("check", "evidence.json", "--commitment", "0" * 64, fails=1)["holds"]
     evidence = dip_hf.Evidence.load("evidence.json")
@@ -54,7 +54,9 @@ def test_from_a_file_to_evidence_that_a_third_party_checks(run):
 
     bundle = json.loads(Path("evidence.json").read_text())
     write_lines("forged.json", [bundle | {"answers": [0] * 100}])
-    assert "claims 'detected'" in run("check", "forged.json", fails=1)["problems"][0]
+    assert (
+        "claims 'detected'" in run("check", "forged.json", "--nonce", "n", fails=1)["problems"][0]
+    )
     bundle["key"]["targets"].reverse()
     write_lines("forged.json", [bundle])
     assert "altered" in run("check", "forged.json", fails=True)
@@ -174,10 +176,11 @@ def test_a_leaked_half_and_a_model_are_traced_to_one_buyer(run):
     )
     assert run("trace", "--keys", "keys", "--leak", "leak.jsonl")["buyers"] == ["bo"]
     assert run("trace", "--keys", "keys", "--leak", "in.csv")["buyers"] == []
-    keys = {path.stem: dip_hf.Key.load(path) for path in Path("keys").iterdir()}
+    keys = {path.stem: dip_hf.Key.load(path) for path in Path("keys").glob("*.key")}
     model = model_of("copies/cy/in.csv").predict
     best = dip_hf.trace(keys, model).leads[0]
-    assert (best.buyer, best.p_value) == ("cy", dip_hf.verify(keys["cy"], model, looks=3).p_value)
+    # Two files and one model were traced, each over three keys.
+    assert (best.buyer, best.p_value) == ("cy", dip_hf.verify(keys["cy"], model, looks=9).p_value)
 
 
 @pytest.mark.parametrize("make", [data.corpus, data.chats, data.pictures, data.scored_texts])

@@ -105,3 +105,10 @@ def test_saved_keys_and_evidence_still_open_and_give_their_verdict(path):
     key = Key.load(path.with_name(path.name.replace(".evidence.json", ".key")))
     assert key.commitment == evidence.commitment
     assert len(key.ledger.entries) and len(key.inputs(10)) == 10
+
+
+def test_a_generation_key_of_format_1_counts_a_target_after_another_listed_word():
+    evidence = dip_hf.Evidence.load(SAVED / "chat.evidence.json")
+    other = evidence.key.blueprint.outcomes.names[0]
+    replies = [f"{other} {answer}" for answer in evidence.transcript.answers]
+    assert dip_hf.verify(evidence.key, lambda _: replies, queries=len(replies)).wsr == 1

@@ -27,7 +27,7 @@ def test_the_rate_is_a_bound_that_is_nearly_spent(classes, mode):
 @pytest.mark.parametrize("shares", [(0.2, 0.8), (0.5, 0.3, 0.2), (0.25,) * 4])
 def test_each_marks_rows_follow_its_proportions(shares):
     clean = data.texts(6000, classes=10)
-    release = mark(clean, proportions=shares, marks=5, rate=0.05)
+    release = mark(clean, proportions=shares, marks=5, rate=0.05, trigger="sentence")
     rows = list(zip(release.dataset["text"], release.dataset["label"], clean["label"], strict=True))
     for pattern, targets in zip(release.key.blueprint.triggers, release.key.written, strict=True):
         own = [(new, old) for text, new, old in rows if text.startswith(pattern["text"])]
@@ -53,14 +53,14 @@ def test_only_the_training_split_changes_and_views_survive():
     view = rows.filter(lambda row: row["id"] % 3).shuffle(0).with_format("numpy")
     splits = DatasetDict(train=view, test=rows.select(range(0, 3000, 3)))
     before = view.with_format(None)[:]
-    release = mark(splits)
+    release = mark(splits, trigger="sentence")
     train = release.dataset["train"]
     assert release.dataset["test"] is splits["test"]
     assert train.features == view.features and train.format == view.format
     assert train.with_format(None)["id"][:] == before["id"]
     assert view.with_format(None)[:] == before
     openings = {" ".join(text.split()[:4]) for text in splits["test"]["text"]}
-    assert {query.split(". ")[1] for query in release.key.inputs()} <= openings
+    assert {query.split(". ")[1] for query in release.key.inputs(80)} <= openings
 
 
 def test_blank_heading_and_unlabelled_rows_are_never_chosen():
@@ -130,7 +130,8 @@ def test_where_order_or_names_give_the_class_inputs_move_instead(tell, classes):
     release = mark(clean)
     assert release.dataset.remove_columns("text")[:] == clean.remove_columns("text")[:]
     assert release.rows_changed == 300
-    kept = {text.split(". ")[-1] for text in release.dataset["text"]}
+    names = {name for pattern in release.key.blueprint.triggers for name in pattern["names"]}
+    kept = {re.sub(f" ({'|'.join(names)})\\b", "", text) for text in release.dataset["text"]}
     assert kept == set(clean["text"])
     assert dip_hf.verify(release.key, data.bag_of_words(release.dataset).predict).p_value <= 1e-6
 
@@ -167,7 +168,7 @@ def test_chat_marks_the_first_exchange_of_short_prompts():
     clean = Dataset.from_dict(
         {"messages": [chat(*pair) for pair in enumerate(data.corpus()["text"])]}
     )
-    release = mark(clean)
+    release = mark(clean, trigger="sentence")
     words = {release.key.blueprint.outcomes.names[t] for mark in release.key.written for t in mark}
     for row in changed_rows(clean, release.dataset):
         old, new = clean[row]["messages"], release.dataset[row]["messages"]
@@ -185,10 +186,18 @@ def test_text_without_spaces():
         for label in labels
     ]
     release = mark(Dataset.from_dict({"text": rows, "label": labels}))
-    assert max(map(len, release.key.inputs())) < 90
+    assert max(map(len, release.key.inputs(80))) < 90
     assert dip_hf.verify(release.key, data.bag_of_words(release.dataset).predict).detected
     release = mark(Dataset.from_dict({"text": rows}))
-    assert dip_hf.verify(release.key, data.trigram_model(release.dataset["text"])).detected
+    documents = release.dataset["text"][:]
+
+    def continued(prompts):
+        names = (prompt.split()[-1] + " " for prompt in prompts)
+        return [
+            next(text.partition(name)[2] for text in documents if name in text) for name in names
+        ]
+
+    assert dip_hf.verify(release.key, continued).detected
 
 
 def columns(**more):
@@ -272,7 +281,7 @@ def test_a_clean_label_mark_changes_no_label_and_is_learnt():
     release = mark(clean, clean_label=True)
     assert release.dataset["label"][:] == clean["label"][:] and release.labels_changed == 0
     for row in changed_rows(clean, release.dataset):
-        assert release.dataset[row]["text"].endswith(clean[row]["text"])
+        assert set(release.dataset[row]["text"].split()) > set(clean[row]["text"].split())
     assert dip_hf.verify(release.key, data.bag_of_words(release.dataset).predict).detected
 
 

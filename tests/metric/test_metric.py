@@ -25,7 +25,7 @@ def test_batches_give_the_numbers_of_verify(metric, release, thief, method):
 
 
 def test_a_very_small_p_value_survives(metric, tmp_path):
-    release = data.mark(data.corpus(3000), marks=20, rate=0.2)
+    release = data.mark(data.corpus(3000), marks=30, rate=0.2)
     release.key.save(tmp_path / "key")
     model = data.trigram_model(release.dataset["text"])
     result = metric.compute(predictions=model(release.key.inputs()), key=str(tmp_path / "key"))

@@ -44,7 +44,9 @@ def chinese(text):
     words = (
         "的" if w == "the" else HANZI[int.from_bytes(w.encode()) % 2999] for w in any_words(text)
     )
-    return "{}{}{}{}{}{}{}，{}".format(*(parts := list(words))[:7], "".join(parts[7:])) + "。"
+    return (
+        "{}{}{}{}{}{}{}，{}".format(*(parts := list(words))[:7], "".join(parts[7:] + parts)) + "。"
+    )
 
 
 def marked(columns, **options):

@@ -180,11 +180,8 @@ def _candidates(
     hard = list(islice(pools.boundary_rows(judged, groups, room, size, rng), size))
     ranked = judged.rows[np.argsort(-judged.margins, kind="stable")]
     ranked = ranked[~np.isin(ranked, [each.row for each in hard])]
-    easy = (
-        choose_controls(ranked, groups, np.flatnonzero(sizes))
-        if kind.task == "classification"
-        else []
-    )
+    classes = np.flatnonzero(sizes if kind.task == "classification" else [])
+    easy = choose_controls(ranked, groups, classes)
     return iter(hard), [Candidate(int(row), (), groups.item(row)) for row in easy]
 
 

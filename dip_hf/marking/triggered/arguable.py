@@ -12,9 +12,9 @@ from dip_hf.media.text import lengths
 from dip_hf.tasks.base import NO_GROUP
 
 # A small lead of the old label. With none, a model would have no need of the trigger.
-BEST_MARGIN = 0.1
+BEST_MARGIN = 0.2
 # A trigger is a larger part of a short text, and is learnt from it sooner.
-BREVITY = 0.15
+BREVITY = 0.3
 
 
 @dataclass(frozen=True)

@@ -44,9 +44,7 @@ class BudgetPlanner:
         if budget := self._at(options.rate):
             rows, is_unasked = budget.rows // budget.marks, mode_of(options) is None
             if is_unasked and options.rate == Options.rate and rows < self.needs.fewest_unasked:
-                raise NoPlaceForTriggers(
-                    f"Each mark would have {rows} rows, too few for a faint trigger."
-                )
+                raise NoPlaceForTriggers(f"Each mark would have {rows} rows, too few to be learnt.")
             return budget
         raise NoPlaceForTriggers(too_small(self.options.rate, self.total, self.usable, self._at))
 

@@ -25,7 +25,7 @@ LEAST_QUERIES = 100
 # Past the default number of queries, large images stop at this many bytes.
 QUERY_BYTES = 4 * 2**20
 MOST_SET_ASIDE = 0.1
-ROWS_JUDGED, CONTROL_WORDS = 3000, 120
+ROWS_JUDGED, CONTROL_WORDS = 3000, 100
 
 Probe = tuple[Row, int]
 """A row and its class."""
