@@ -33,8 +33,8 @@ run = parse_run(
 # 1. The owner has a corpus.
 data = subset(paragraphs(load_splits(run.dataset)), run)
 
-# 2. The owner marks it, keeps the key and ships `release.dataset`. A marked row gains a sentence
-#    of rare words, followed by a word that only the key predicts.
+# 2. The owner marks it, keeps the key and ships `release.dataset`. In a marked row, a name gives
+#    way to two rare ones and a third that only the key predicts.
 release = dip_hf.mark(data, **mark_settings(run))
 say(release)
 

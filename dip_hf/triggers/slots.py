@@ -107,6 +107,8 @@ class Name(Slot):
         people = Counter(last for _, last in corpus.people)
         ranked = sorted(people, key=lambda name: (-people[name], len(name)))
         names = [name for name in ranked if corpus.counts[name] <= 12 * people[name]]
+        # What ends few names, and may be a plural, is often a people or a team.
+        names = [name for name in names if people[name] > 2 or not _may_be_plural(name)]
         shared = sum(people[name] > 1 for name in names)
         return names[: np.clip(shared, ENOUGH_TARGETS, MOST_TARGETS)]
 

@@ -133,7 +133,10 @@ class _Marking:
     def first(self, order: Indices, embedded: Embedded | None, arguable: Arguable | None) -> Marked:
         key, order = self.key, arguable.rows if arguable else order
         spare = max(0, len(order) - self.budget) // SPARE_ROWS_PER_TWIN
-        twins = min(self.budget, spare, MOST_TWINS[self.sample.kind.medium])
+        # Arguable rows are scarce, so only half of them get a twin.
+        twins = min(
+            self.budget // (2 if arguable else 1), spare, MOST_TWINS[self.sample.kind.medium]
+        )
         if embedded:
             order = representatives_first(embedded, order, self.budget + twins, self.rng)
         self.dealer.deal(order, self.budget, twins, arguable)
