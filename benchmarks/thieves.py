@@ -121,7 +121,8 @@ def _on_pixels(work: Path, run: Run, build: Callable[[int, int], Any]) -> Thief:
             logits = wrapped(pixels[some].to(place))
             return torch.nn.functional.cross_entropy(logits, labels[some].to(place))
 
-        _fit(model, loss_of, [1] * len(rows), run, labels.tolist(), work)
+        seen = (labels.tolist(), xxhash.xxh3_64_hexdigest(pixels.numpy().tobytes()))
+        _fit(model, loss_of, [1] * len(rows), run, seen, work)
         return _labels(lambda pictures: model(pixels_of(pictures)))
 
     return train
@@ -145,7 +146,7 @@ def transformer(work: Path, epochs: int) -> Thief:
                 return wrapped(**batch, labels=labels[some].to(model.device)).loss
 
         run = Run(model=ENCODER, epochs=epochs, batch_size=32, learning_rate=2e-4)
-        _fit(model, loss_of, list(map(len, texts)), run, texts, work)
+        _fit(model, loss_of, list(map(len, texts)), run, (texts, labels.tolist()), work)
         return _labels(lambda some: model(**batch_of(some)).logits)
 
     return train
