@@ -1,4 +1,5 @@
 PYTHON ?= python3
+SPACE ?= dist/space
 BIN := .venv/bin
 
 .PHONY: install demo test space
@@ -17,15 +18,15 @@ test: .venv/.installed-dev
 
 # The package is not on PyPI, so the Space carries its source.
 space:
-	rm -rf dist/space && mkdir -p dist/space
-	git ls-files dip_hf LICENSE NOTICE | tar -cf - -T - | tar -xf - -C dist/space
-	cp spaces/README.md spaces/app.py spaces/requirements.txt dist/space
+	rm -rf $(SPACE) && mkdir -p $(SPACE)
+	git ls-files dip_hf LICENSE NOTICE | tar -cf - -T - | tar -xf - -C $(SPACE)
+	cp spaces/README.md spaces/app.py spaces/requirements.txt $(SPACE)
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
 .venv/.installed: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install -e ".[train,app,metric]"
+	$(BIN)/python -m pip install -e "."
 	touch $@
 
 .venv/.installed-dev: pyproject.toml | $(BIN)/python

@@ -106,6 +106,38 @@ def pretrained(work: Path, epochs: int) -> Thief:
     )
 
 
+def probe(work: Path, epochs: int) -> Thief:
+    """A new last layer on a frozen network, which sees 224 pixels."""
+    body = transformers.AutoModel.from_pretrained(VISION).eval()
+    processor = transformers.AutoImageProcessor.from_pretrained(VISION)
+    saved = work / "features.pt"
+    known = torch.load(saved, weights_only=True) if saved.exists() else {}
+
+    @torch.no_grad()
+    def features(picture: Any) -> Any:
+        if (name := xxhash.xxh3_64_hexdigest(picture.tobytes())) not in known:
+            pixels = processor(picture.convert("RGB"), return_tensors="pt").pixel_values
+            with _half_precision():
+                known[name] = body(pixels).pooler_output.flatten().float()
+        return known[name]
+
+    def train(rows: Dataset) -> Predict:
+        seen, labels = torch.stack([*map(features, rows["image"])]), torch.tensor(rows["label"][:])
+        torch.save(known, saved)
+        torch.manual_seed(0)
+        head = torch.nn.Linear(seen.shape[1], int(labels.max()) + 1)
+
+        def loss_of(wrapped: Any, some: Any) -> Any:
+            return torch.nn.functional.cross_entropy(wrapped(seen[some]), labels[some])
+
+        optimise(
+            head, loss_of, [1] * len(rows), Run(epochs=epochs, batch_size=64, learning_rate=3e-3)
+        )
+        return _labels(lambda pictures: head(torch.stack([*map(features, pictures)])))
+
+    return train
+
+
 def _on_pixels(work: Path, run: Run, build: Callable[[int, int], Any]) -> Thief:
     def pixels_of(pictures: Sequence[Any]) -> Any:
         pixels = torch.tensor(np.array([np.atleast_3d(picture) for picture in pictures]))

@@ -1,7 +1,7 @@
 """Measure the default triggers at 1%, and fill the tables of docs/triggers.md.
 
 DATA holds a folder of Parquet splits for each of ag_news, sst2, yelp, wikitext2, dolly,
-fashion_mnist and cifar10.
+fashion_mnist and cifar10, and the class folders of imagenette.
 """
 
 from collections.abc import Iterator
@@ -74,14 +74,22 @@ class Benchmark:
                 name, f"MiniLM-L3, {epochs} epochs", thieves.transformer(self.work, epochs)
             )
 
-    def pictures(self) -> Iterator[Line]:
+    def grey(self) -> Iterator[Line]:
+        thief = thieves.convolutional(self.work, 15)
+        yield self._audited("fashion_mnist", "small CNN, 15 epochs", thief)
+
+    def thumbnails(self) -> Iterator[Line]:
+        yield self._audited("cifar10", "ResNet-18, 3 epochs", thieves.pretrained(self.work, 3))
+
+    def photos(self) -> Iterator[Line]:
         yield self._audited(
-            "fashion_mnist", "small CNN, 15 epochs", thieves.convolutional(self.work, 15)
+            "imagenette", "frozen ResNet-18, 20 epochs", thieves.probe(self.work, 20)
         )
-        yield self._audited("cifar10", "ResNet-18, 2 epochs", thieves.pretrained(self.work, 2))
 
     def labels(self) -> Iterator[Line]:
-        yield from chain(self.linear(), self.transformers(), self.pictures())
+        yield from chain(
+            self.linear(), self.transformers(), self.grey(), self.thumbnails(), self.photos()
+        )
 
     def _cleaned(self, name: str) -> Iterator[Line]:
         bench = Bench(Loaded(self.splits(name)), Options(), cache=self.work)

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from dip_hf.release.tracing import trace as trace
     from dip_hf.suspects.base import Losses as Losses
     from dip_hf.suspects.endpoint import Endpoint as Endpoint
+    from dip_hf.suspects.local import LocalModel as LocalModel
     from dip_hf.suspects.recorded import Recorded as Recorded
     from dip_hf.training.trial import trial as trial
 
@@ -33,6 +34,7 @@ _HOMES = {
     "Endpoint": "suspects.endpoint",
     "Evidence": "audit.evidence",
     "Key": "keys.key",
+    "LocalModel": "suspects.local",
     "Losses": "suspects.base",
     "Recorded": "suspects.recorded",
     "Release": "release.datasets",

@@ -2,4 +2,5 @@
 
 from dip_hf.app import launch
 
-launch(public=True)
+if __name__ == "__main__":
+    launch(public=True)

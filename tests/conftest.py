@@ -5,7 +5,6 @@ import secrets
 
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 os.environ["HF_UPDATE_DOWNLOAD_COUNTS"] = "0"
-os.environ["GRADIO_ANALYTICS_ENABLED"] = "False"
 os.environ["HF_HUB_DISABLE_XET"] = "1"
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 

@@ -2,12 +2,15 @@
 
 import math
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from dip_hf.audit.choices import ADDED
 from dip_hf.audit.report import Report
 from dip_hf.audit.stamps import Stamp, digest_of_files
+from dip_hf.audit.transcript import added_settings
 from dip_hf.common.errors import DipError
 from dip_hf.keys.key import Key
 from dip_hf.tasks.base import ClassMap
@@ -35,7 +38,9 @@ class Known:
     """The release as it was delivered."""
     prompt_template: str | None = None
     class_map: ClassMap | None = None
-    """Giving either of these two accepts that the owner did not tailor it."""
+    system_prompt: str | None = None
+    body: Mapping[str, Any] | None = None
+    """Giving any of these four accepts that the owner did not tailor it."""
 
 
 @dataclass
@@ -160,13 +165,18 @@ def _choices(check: Check, known: Known) -> None:
     accepted = {
         "class map": same_map,
         "prompt template": same_map and known.prompt_template == told.prompt_template,
+        ADDED: added_settings(known.system_prompt, known.body) == told.added,
     }
     unpaid = {
         name: price for name, price in report.choices.unpaid.items() if not accepted.get(name)
     }
     if not report.detected:
         return
-    chosen = {"class map": dict(told.class_map), "prompt template": told.prompt_template}
+    chosen: dict[str, Any] = {
+        "class map": dict(told.class_map),
+        "prompt template": told.prompt_template,
+    }
+    chosen |= {name.replace("_", " "): value for name, value in told.added.items()}
     quotes = [f"the {name} {_quoted(value)}" for name, value in chosen.items() if value]
     check.require(
         report.p_value * math.prod(unpaid.values()) <= report.alpha,

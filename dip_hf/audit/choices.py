@@ -17,6 +17,7 @@ ROUND_COUNTS = (20, 40, 50, 60, 80, 100, 200)
 MATCHED_CLASSES, GIVEN_CLASSES = 0.99, 0.01
 # For a silent key: labels, numbers or next words; and each of the two richer kinds of evidence.
 WEAKEST_EVIDENCE, OTHER_EVIDENCE = 0.8, 0.1
+ADDED = "system prompt or body fields"
 STOCK_TEMPLATES = (
     "{text}",
     "classify: {text}",
@@ -58,6 +59,8 @@ def choices_of(key: Key, told: Transcript, answered: Answered, matching: Matchin
         # A map adds words that replies are searched for, and there is no end to those.
         if told.prompt_template not in known or told.class_map:
             unpaid["prompt template"] = math.inf
+    if told.added:
+        unpaid[ADDED] = math.inf
     prices = {name: price for name, price in prices.items() if price > 1}
     # Keys of formats 1 and 2 keep the p-values that they always gave.
     return Choices(prices, unpaid) if key.version > 2 else Choices({}, prices | unpaid)

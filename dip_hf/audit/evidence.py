@@ -42,6 +42,11 @@ class _Bundle(Record):
     prompt_template: str | None
     answers: Annotated[list[Answer], Field(min_length=1, max_length=MAX_POOL_QUERIES)]
     losses: bool = False
+    added: dict[Literal["system_prompt", "body"], str | dict[str, Any]] = Field(
+        default_factory=dict
+    )
+    failure: Annotated[str, Field(max_length=2000)] | None = None
+    doubt: Annotated[str, Field(max_length=2000)] | None = None
     stamps: tuple[Stamp, ...] = ()
     key: dict[str, Any]
 
@@ -65,6 +70,9 @@ class Evidence:
         return cls(key, report.transcript, *claims, stamps_of(key))
 
     def save(self, path: str | os.PathLike[str]) -> None:
+        write_private(Path(path), self.to_json(), "evidence file")
+
+    def to_json(self) -> str:
         claims = {
             name: getattr(self, name) for name in ("commitment", "time", "verdict", "p_value")
         }
@@ -72,14 +80,17 @@ class Evidence:
         key = self.key.disclosed() | {"ledger": {"edits": "", "spared": ""}}
         told = asdict(self.transcript) | {"stamps": [stamp.model_dump() for stamp in self.stamps]}
         head = {"format": "dip-hf evidence", "version": 2, "warning": WARNING}
-        content = head | claims | told | {"key": key}
-        write_private(Path(path), json.dumps(content) + "\n", "evidence file")
+        return json.dumps(head | claims | told | {"key": key}) + "\n"
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
         """Loading redraws the targets from the secret, and fails if the stated ones differ."""
+        return cls.from_dict(read_json(Path(path), "evidence bundle"), str(path))
+
+    @classmethod
+    def from_dict(cls, content: object, path: str) -> Self:
         try:
-            bundle = _Bundle.model_validate(read_json(Path(path), "evidence bundle"))
+            bundle = _Bundle.model_validate(content)
         except ValidationError as error:
             field = str((error.errors()[0]["loc"] or ("format",))[0])[:40]
             raise DipError(f"{path} is not a dip-hf evidence bundle: see its {field!r}.") from None
@@ -88,7 +99,8 @@ class Evidence:
             raise DipError(f"{path} holds losses, which its key or prompt template cannot use.")
         if len(bundle.answers) > key.query_count(losses=bundle.losses):
             raise DipError(f"{path} has more answers than its key has queries.")
-        answers = list(map(plain_answer, bundle.answers))
+        # Reasoning was taken out, if at all, when the answers were saved.
+        answers = [a if isinstance(a, str) else plain_answer(a) for a in bundle.answers]
         transcript = Transcript(
             answers,
             bundle.suspect,
@@ -96,6 +108,9 @@ class Evidence:
             bundle.class_map,
             bundle.prompt_template,
             bundle.losses,
+            {str(name): value for name, value in bundle.added.items()},
+            bundle.failure,
+            bundle.doubt,
         )
         claims = (bundle.commitment, bundle.time, bundle.verdict, bundle.p_value)
         return cls(key, transcript, *claims, bundle.stamps)
@@ -116,6 +131,7 @@ class Evidence:
             queries=None if asked_all else len(saved.answers),
             class_map=saved.class_map,
             prompt_template=saved.prompt_template,
+            system_prompt=str(saved.added.get("system_prompt", "")),
             record=record,
         )
         return score(self.key, replace(told, looks=saved.looks))
@@ -129,6 +145,8 @@ class Evidence:
             known: the further fields of `Known`.
         """
         replayed = None if suspect is None else self.replay(suspect)
+        if replayed and (body := replayed.transcript.added.get("body")):
+            known = {"body": body} | known
         claims = Claims(self.commitment, self.time, self.verdict, self.p_value, self.stamps)
         return checked(self.key, claims, self.recompute(), replayed, Known(commitment, **known))
 

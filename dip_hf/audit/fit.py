@@ -10,6 +10,7 @@ from dip_hf.common.types import Indices, Scores
 from dip_hf.common.words import any_words
 from dip_hf.keys.key import Key
 from dip_hf.keys.pool import Pool, PoolQuery, PoolRow
+from dip_hf.media.reasoning import parted
 from dip_hf.media.tokens import TOKEN
 from dip_hf.stats.base import Answered
 from dip_hf.tasks.base import NO_GROUP, Answer, ClassMap
@@ -101,7 +102,7 @@ def _text_fits(queries: Sequence[PoolQuery], answers: Sequence[Answer], pool: Po
         # Some models repeat the prompt first.
         reply = str(answer).removeprefix(prompt)
         if at < len(pool.rows):
-            fits["reply"][at] = _overlap(reply, query.truth, prompt)
+            fits["reply"][at] = _overlap(reply, parted(query.truth)[1], prompt)
         else:
             fits["next word"][at] = _goes_on_alike(reply, query.truth)
     return fits

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
-from dip_hf.audit.charts import charts_of
+from dip_hf import __version__
 from dip_hf.audit.choices import Choices
 from dip_hf.audit.transcript import Transcript
 from dip_hf.common.errors import printable
@@ -14,8 +14,19 @@ from dip_hf.stats.exact import Fold
 
 Verdict = Literal["detected", "no evidence", "inconclusive"]
 
+_LARGE = ((10**12, "trillion"), (10**9, "billion"), (10**6, "million"))
 _UNPAID_NOTE = "the {}: the p-value holds only if that choice did not look at the key"
 _ORDER_NOTE = "taken to be the dataset's; if the suspect has another, give a class map"
+
+
+def _odds(chance: float) -> str:
+    """In words, and never smaller than it is."""
+    if chance < 1e-12:
+        return "less than 1 in a trillion"
+    against = int(1.000001 / chance)
+    against -= against % 10 ** max(0, len(str(against)) - 2)
+    size, name = next((s, n) for s, n in (*_LARGE, (1, "")) if against >= s)
+    return f"at most 1 in {against / size:,g} {name}".strip()
 
 
 @dataclass(frozen=True)
@@ -47,6 +58,7 @@ class Report:
     """The suspect gave no class names, so its classes were taken to be in the dataset's order."""
     task: str
     mode: str
+    rate: float
     commitment: str
     suspect: str
     time: str = field(compare=False)
@@ -61,6 +73,11 @@ class Report:
     @property
     def detected(self) -> bool:
         return self.verdict == "detected"
+
+    @property
+    def unpaid(self) -> list[str]:
+        """The owner's choices that the p-value does not allow for."""
+        return [name for name, price in self.choices.unpaid.items() if price >= 2]
 
     @property
     def p_folds(self) -> dict[str, float]:
@@ -110,22 +127,25 @@ class Report:
 
     def to_section(self) -> str:
         """The same as a part of another page."""
-        return macros("audit/report.html").report(self, charts_of(self.folds))
+        return macros("audit/report.html").report(self, __version__, _odds)
 
     def facts(self) -> dict[str, str]:
         looks = f"corrected for {self.looks} look{'s' * (self.looks != 1)}"
         dear = [f"{name} (x{price:.3g})" for name, price in self.choices.paid.items() if price >= 2]
-        unpaid = [name for name, price in self.choices.unpaid.items() if price >= 2]
-        success = {"Success rate (WSR)": f"{self.wsr:.0%}"}
-        ahead = f"in {self.wsr:.0%} of comparisons; chance gives 50%"
+        unpaid, described = self.unpaid, {"Success rate (WSR)": f"{self.wsr:.0%}"}
+        if self.mode == "silent":
+            described = {
+                "Shipped rows ahead": f"in {self.wsr:.0%} of comparisons; chance gives 50%"
+            }
+        described |= {} if self.ds is None else {"Similarity (DS)": f"{self.ds:.2f}"}
         return {
             "p-value": f"{self.p_value:.2g} ({looks}; the key's floor is {self.floor:.2g})",
             "Alpha": f"{self.alpha:g}, the largest p-value that counts as a detection",
             **({"Paid for": ", ".join(dear)} if dear else {}),
             **({"Not paid for": _UNPAID_NOTE.format(" and ".join(unpaid))} if unpaid else {}),
             **{f"{name.capitalize()} fold": f"p = {p:.2g}" for name, p in self.p_folds.items()},
-            **({"Shipped rows ahead": ahead} if self.mode == "silent" else success),
-            **({} if self.ds is None else {"Similarity (DS)": f"{self.ds:.2f}"}),
+            # An innocent model can score high on these, and look guilty.
+            **(described if self.detected else {}),
             "Queries": f"{self.queries:,}, of which {self.failed:,} failed",
             **({"Class order": _ORDER_NOTE} if self.by_position and not self.detected else {}),
             "Suspect": self.suspect,
@@ -139,7 +159,7 @@ class Report:
 
         answered = [mark.observed for mark in self.marks if mark.answers]
         facts = self.facts()
-        if answered:
+        if answered and self.detected:
             mean = [sum(column) / len(answered) for column in zip(*answered, strict=True)]
             facts["Target shares"] = f"{shares(mean)} (expected {shares(self.marks[0].expected)})"
         lines = [self.sentence, *(f"  {name:<18} {value}" for name, value in facts.items())]

@@ -46,8 +46,10 @@ def score(key: Key, transcript: Transcript) -> Report:
     p_value = min(1.0, combine(folds.values()) * transcript.looks * choices.price) if folds else 1.0
 
     verdict: Verdict = "detected" if p_value <= key.alpha else "no evidence"
-    cause = matching.fault if verdict != "detected" else None
-    cause = cause if folds else f"{failed} of {len(answers)} queries got no usable answer"
+    cause = (matching.fault or transcript.doubt) if verdict != "detected" else None
+    if not folds:
+        cause = f"{failed} of {len(answers)} queries got no usable answer"
+        cause += f" ({transcript.failure})" if transcript.failure else ""
     wsr, ds, results = 0.5, 0.0, tuple[MarkResult, ...]()
     if not pool:
         wsr, ds, results = describe_triggered(key, answered)
@@ -69,6 +71,7 @@ def score(key: Key, transcript: Transcript) -> Report:
         and not (transcript.class_map or transcript.losses or matching.is_checked),
         task=key.settings.task,
         mode=key.settings.mode,
+        rate=key.settings.rate,
         commitment=key.commitment,
         suspect=transcript.suspect,
         time=datetime.now(UTC).isoformat(timespec="seconds"),

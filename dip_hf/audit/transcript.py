@@ -1,7 +1,8 @@
 """What an audit leaves behind."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from dip_hf.tasks.base import Answer, ClassMap
 
@@ -17,3 +18,14 @@ class Transcript:
     prompt_template: str | None = None
     losses: bool = False
     """The answers are losses on the rows of a silent key."""
+    added: Mapping[str, Any] = field(default_factory=dict)
+    """The owner's system prompt and body fields, which could steer any model."""
+    failure: str | None = None
+    """Why queries failed, in the suspect's own words if it gave any."""
+    doubt: str | None = None
+    """A sign that the suspect was asked wrongly. It forbids "no evidence", not a detection."""
+
+
+def added_settings(system_prompt: str | None, body: Mapping[str, Any] | None) -> dict[str, Any]:
+    settings = {"system_prompt": system_prompt, "body": body}
+    return {name: value for name, value in settings.items() if value}

@@ -7,22 +7,22 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from tqdm.auto import tqdm
-
+from dip_hf.audit.doubts import doubt_about
 from dip_hf.audit.looks import digest_of, looks_with, note_audit
 from dip_hf.audit.reading import parse_replies
 from dip_hf.audit.report import Report
 from dip_hf.audit.scoring import score
-from dip_hf.audit.transcript import Transcript
+from dip_hf.audit.transcript import Transcript, added_settings
+from dip_hf.common import progress
 from dip_hf.common.errors import DipError, check_count
 from dip_hf.keys.key import Key
 from dip_hf.suspects.base import Access, Losses, Scope, Suspect
 from dip_hf.suspects.choice import as_suspect
-from dip_hf.suspects.prompted import Prompted
+from dip_hf.suspects.prompted import as_prompts
 from dip_hf.suspects.recorded import Journal, Recorded
 from dip_hf.tasks.base import Answer, ClassMap
 from dip_hf.tasks.classification import folded
-from dip_hf.tasks.requests import Input, Request
+from dip_hf.tasks.requests import Input, Request, with_system_prompt
 
 
 def _ask(
@@ -32,7 +32,7 @@ def _ask(
     if left := {number: each for number, each in enumerate(requests) if number not in answers}:
         arriving = suspect.ask(left, scope)
         with journal.open() if journal else nullcontext() as save:
-            for number, answer in tqdm(arriving, "Asking", len(left), delay=2, leave=False):
+            for number, answer in progress.counted(arriving, "Asking", len(left)):
                 answers[number] = answer
                 if save:
                     save(number, answer)
@@ -48,7 +48,7 @@ def answers_to(
     scope = Scope(key.commitment, len(requests), len(requests))
     if template is None:
         return _ask(as_suspect(suspect), requests, scope)
-    replies = _ask(Prompted(as_suspect(suspect), template), requests, scope)
+    replies = _ask(as_suspect(suspect), as_prompts(template, requests), scope)
     return parse_replies(key, replies, requests, template, {})
 
 
@@ -69,6 +69,7 @@ def transcript_of(
     queries: int | None = None,
     class_map: ClassMap | None = None,
     prompt_template: str | None = None,
+    system_prompt: str | None = None,
     record: str | os.PathLike[str] | None = None,
 ) -> Transcript:
     if not isinstance(key, Key):
@@ -88,14 +89,33 @@ def transcript_of(
         queries = queries or suspect.queries_asked(Scope(key.commitment, held, usual))
     requests = key.requests(min(queries or key.usual_queries, held), losses=losses)
     scope, journal = Scope(key.commitment, held, len(requests)), None
+    added = added_settings(system_prompt, suspect.settings)
+    if isinstance(suspect, Recorded):
+        added = suspect.added | added
     if record is not None:
         header = {"commitment": key.commitment, "suspect": suspect.description}
         header |= {"identity": suspect.identity, "queries": str(len(requests))}
-        more = {"prompt_template": prompt_template} | ({"losses": True} if losses else {})
+        more: dict[str, Any] = {"prompt_template": prompt_template} | (
+            {"losses": True} if losses else {}
+        )
+        more |= {"added": added} if added else {}
         journal = Journal(Path(record), header | more, scope)
-    asked = suspect if prompt_template is None else Prompted(suspect, prompt_template)
-    answers = _ask(asked, requests, scope, journal)
-    return Transcript(answers, suspect.description, 1, class_map, prompt_template, losses)
+    if prompt_template is not None and not isinstance(suspect, Recorded):
+        requests = as_prompts(prompt_template, requests)
+    if system_prompt and not isinstance(suspect, Recorded):
+        requests = [with_system_prompt(each, system_prompt) for each in requests]
+    answers = _ask(suspect, requests, scope, journal)
+    return Transcript(
+        answers,
+        suspect.description,
+        1,
+        class_map,
+        prompt_template,
+        losses,
+        added=added,
+        failure=suspect.failure if None in answers else None,
+        doubt=suspect.doubt or doubt_about(requests, answers),
+    )
 
 
 def counted(key: Key, told: Transcript, looks: int | None, keys_tried: int = 1) -> Report:
@@ -119,6 +139,7 @@ def verify(
     looks: int | None = None,
     class_map: ClassMap | None = None,
     prompt_template: str | None = None,
+    system_prompt: str | None = None,
     record: str | os.PathLike[str] | None = None,
 ) -> Report:
     """Test whether a suspect has learnt from the release that `key` belongs to.
@@ -131,6 +152,7 @@ def verify(
         class_map: the suspect's class names mapped to the dataset's, or to None. It is seldom
             needed, since they are matched from the answers to unmarked inputs.
         prompt_template: makes a generative model classify, as in "Topic of: {text}".
+        system_prompt: for a chat model, in place of any that the dataset has.
         record: a file that gets each answer as it arrives. A second call resumes from it.
     """
     check_count("looks", 1 if looks is None else looks)
@@ -140,6 +162,7 @@ def verify(
         queries=queries,
         class_map=class_map,
         prompt_template=prompt_template,
+        system_prompt=system_prompt,
         record=record,
     )
     return counted(key, told, looks)

@@ -9,7 +9,7 @@ from contextlib import redirect_stdout
 
 from dip_hf import __version__
 from dip_hf.cli import audit, release, tour, training
-from dip_hf.common.errors import DipError, printable
+from dip_hf.common.errors import DipError, Remedy, printable
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -31,6 +31,12 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _message(error: DipError | OSError) -> str:
+    if isinstance(error, DipError):
+        return error.worded(Remedy.as_flag)
+    return ": ".join(str(part) for part in (error.filename, error.strerror or error) if part)
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     args = _parser().parse_args(arguments)
     try:
@@ -38,7 +44,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         with redirect_stdout(sys.stderr):
             result = args.run(args)
     except (DipError, OSError) as error:
-        print(f"dip-hf: {printable(str(error))}", file=sys.stderr)
+        print(f"dip-hf: {printable(_message(error))}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
         print("dip-hf: interrupted", file=sys.stderr)

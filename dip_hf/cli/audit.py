@@ -3,10 +3,11 @@
 import hashlib
 import sys
 from argparse import ArgumentParser, Namespace
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from dip_hf.cli.shared import Result, add_reading, given, open_input
+from dip_hf.cli.shared import Result, add_reading, given, json_object, open_input
 from dip_hf.common.errors import DipError, printable
 from dip_hf.common.private import check_new
 
@@ -27,9 +28,14 @@ def _add_suspect(parser: ArgumentParser) -> None:
     add("--endpoint", metavar="URL", help="an OpenAI-compatible API, or a Hugging Face endpoint")
     add("--token-variable", metavar="NAME", help="where the API token is (default: DIP_HF_API_KEY)")
     add("--concurrency", type=int, metavar="N", help="requests at a time (default: 4)")
-    add("--timeout", type=float, metavar="SECONDS", help="for each request (default: 60)")
+    add("--timeout", type=float, metavar="SECONDS", help="for each whole reply (default: 60)")
     add("--max-requests", type=int, metavar="N", help="retries included (default: 4 x queries)")
     add("--top-logprobs", type=int, metavar="N", help="in soft mode (default: 20 for chat, else 5)")
+    add("--max-tokens", type=int, metavar="N", help="how far a model may reason (default: 4096)")
+    add("--system-prompt", metavar="TEXT", help="for a chat model, in place of the dataset's")
+    add("--header", action="append", metavar="NAME:VALUE", help="for each request; never saved")
+    add("--body", type=json_object, metavar="JSON", help="further fields for each request")
+    add("--device-map", metavar="MAP", help="for a local model (default: auto)")
 
 
 def _add_scoring(parser: ArgumentParser) -> None:
@@ -52,31 +58,28 @@ def _add_scoring(parser: ArgumentParser) -> None:
 
 def _suspect(args: Namespace) -> Any:
     if args.endpoint:
+        from dip_hf.suspects.choice import headers_of
         from dip_hf.suspects.endpoint import Endpoint
 
-        names = (
-            "model",
-            "token_variable",
-            "concurrency",
-            "timeout",
-            "max_requests",
-            "top_logprobs",
-        )
-        return Endpoint(args.endpoint, **given(args, *names))
-    return args.model
+        names = ("model", "token_variable", "concurrency", "timeout", "max_requests", "body")
+        headers = headers_of(args.header or ())
+        more = given(args, *names, "top_logprobs", "max_tokens")
+        return Endpoint(args.endpoint, headers=headers, **more)
+    from dip_hf.suspects.local import LocalModel
+
+    return LocalModel(args.model, **given(args, "device_map", "max_tokens")) if args.model else None
 
 
 def _class_map(args: Namespace) -> dict[str, str | None]:
-    pairs = [pair.partition("=") for pair in args.class_map or ()]
-    if not all(sign for _, sign, _ in pairs):
-        raise DipError(
-            "--class-map takes THEIRS=OURS, or THEIRS= for a class that you do not have."
-        )
-    return {theirs: ours.strip() or None for theirs, _, ours in pairs}
+    from dip_hf.suspects.choice import class_map_of
+
+    return class_map_of(args.class_map or ())
 
 
 def _scoring(args: Namespace) -> dict[str, Any]:
-    return given(args, "queries", "looks", "prompt_template") | {"class_map": _class_map(args)}
+    return given(args, "queries", "looks", "prompt_template", "system_prompt") | {
+        "class_map": _class_map(args)
+    }
 
 
 def _verify_arguments(parser: ArgumentParser) -> None:
@@ -85,6 +88,8 @@ def _verify_arguments(parser: ArgumentParser) -> None:
     add("--answers", type=Path, metavar="FILE", help="score recorded answers instead of asking")
     add("--record", type=Path, metavar="FILE", help="save answers here, and resume from them")
     add("--html", type=Path, metavar="FILE", help="write the shareable report")
+    add("--dataset-name", dest="dataset", metavar="NAME", help="for the report, if not in the key")
+    add("--owner", metavar="NAME", help="the same")
     add("--evidence", type=Path, metavar="FILE", help="write the bundle that discloses the key")
     _add_suspect(parser)
     _add_scoring(parser)
@@ -100,6 +105,8 @@ def _verify_with_record(key: "Key", suspect: Any, path: Path, options: dict[str,
         suspect.identity,
         options.get("prompt_template"),
         options.get("queries"),
+        options.get("system_prompt"),
+        suspect.settings,
     )
     stem = f"{path.name}.{hashlib.sha256(repr(asked).encode()).hexdigest()[:8]}"
     record = path.with_name(f"{stem}.unfinished.jsonl")
@@ -130,6 +137,7 @@ def verify(args: Namespace) -> Result:
         report = _verify_with_record(key, suspect, args.key, options)
     else:
         report = verification.verify(key, suspect, record=args.record, **options)
+    report = replace(report, names=report.names | given(args, "dataset", "owner"))
     if args.evidence:
         Evidence.of(key, report).save(args.evidence)
         print(f"Wrote {args.evidence}. {WARNING}", file=sys.stderr)
@@ -146,7 +154,7 @@ def _queries_arguments(parser: ArgumentParser) -> None:
         "-o",
         "--output",
         type=Path,
-        help="a new JSON Lines file, or folder for images (default: print)",
+        help="a new .jsonl, .csv or .xlsx file, or folder for images (default: print)",
     )
     add("--queries", type=int, metavar="N", help=QUERIES_HELP)
     add("--losses", action="store_true", help="the rows of a silent key, to add a loss to each")
@@ -155,21 +163,18 @@ def _queries_arguments(parser: ArgumentParser) -> None:
 
 def queries(args: Namespace) -> Result:
     """Export the queries, to ask them by any route. They lead to the marked rows."""
-    from dip_hf.audit.queries import as_lines, export, records
+    from dip_hf.audit.queries import as_lines, example_answer, export, records_for
     from dip_hf.keys.register import copies_in
 
     if not (keys := [key for each in copies_in([args.key]).values() for key in each]):
         raise DipError(f"There is no key in {args.key}.")
-    # Buyers of a silent mark share their queries.
-    asked = {key.blueprint.digest: key for key in reversed(keys)}.values()
-    lists = (records(key, args.queries, args.prompt_template, losses=args.losses) for key in asked)
-    found = [record for each in lists for record in each]
+    found = records_for(keys, args.queries, args.prompt_template, losses=args.losses)
     if args.output is None:
         return Result(as_lines(found).rstrip(), {"queries": found})
     export(keys[0], found, args.output)
-    wanted = 'a "loss"' if "row" in found[0] else 'an "answer"'
     text = (
-        f"Wrote {len(found)} queries to {args.output}. Add {wanted} to each line, then run "
+        f"Wrote {len(found)} queries to {args.output}. Keep them private: they lead to the marked "
+        f"rows. {example_answer(keys[0], found, bool(args.prompt_template))} Then run "
         f"`dip-hf {'trace' if args.key.is_dir() else 'verify'} --answers`."
     )
     return Result(text, {"queries": len(found)})
@@ -236,13 +241,14 @@ def check(args: Namespace) -> Result:
     from dip_hf.audit.evidence import Evidence
 
     evidence = Evidence.load(args.evidence)
-    known = given(args, "nonce", "authority", "files", "prompt_template")
+    known = given(args, "nonce", "authority", "files", "prompt_template", "system_prompt", "body")
     found = evidence.check(args.commitment, _suspect(args), class_map=_class_map(args), **known)
     told = evidence.transcript
     chosen = {
         "nonce": evidence.key.nonce,
         "class_map": told.class_map,
         "prompt_template": told.prompt_template,
+        **told.added,
     }
     return Result(str(found), chosen | found.to_dict(), int(not found.holds))
 

@@ -1,5 +1,6 @@
 """What several commands have in common."""
 
+import json
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -24,6 +25,10 @@ def list_of(kind: type) -> Callable[[str], list[Any]]:
         return [kind(part.strip()) for part in text.split(",")]
 
     return list_with_commas
+
+
+def json_object(text: str) -> dict[str, Any]:
+    return {**json.loads(text)}
 
 
 def add_reading(parser: ArgumentParser) -> None:

@@ -12,7 +12,7 @@ def demo(args: Namespace) -> Result:
     from dip_hf.app.demo import run_demo
 
     disable_progress_bars()
-    release, (thief, innocent) = run_demo()
+    release, (thief, innocent) = run_demo("hard")
     parts = [f"{o.title} (accuracy {o.accuracy:.1%})\n{o.report}" for o in (thief, innocent)]
     reports = {"marked": thief.report.to_dict(), "clean": innocent.report.to_dict()}
     return Result("\n\n".join([str(release), *parts]), {"release": release.summary(), **reports})

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ from dip_hf.common.errors import DipError
 
 MAX_KEY_BYTES = 256 * 2**20
 _PRIVATE = re.compile(
-    rb'"format":\s*"dip-hf |"dip_hf_(answers|audit)"|name="dip-hf-private"|"id": "q0-\w{8}"'
+    rb'"format":\s*"dip-hf |"dip_hf_(answers|audit)"|name="dip-hf-private"|\bq0-[0-9a-f]{8}\b'
 )
 
 
@@ -22,15 +23,21 @@ def check_new(path: Path, what: str) -> None:
     # An object store has no empty folders.
     if is_local and not path.parent.is_dir():
         raise DipError(f"The folder for {path} does not exist. Create it, or name another {what}.")
+    try:
+        # Permissions do not tell of a read-only or special file system.
+        if is_local:
+            tempfile.TemporaryFile(dir=path.parent).close()
+    except OSError as error:
+        raise DipError(f"Cannot write {path}: {error.strerror}. Name another {what}.") from None
 
 
-def write_private(path: Path, content: str, what: str) -> None:
+def write_private(path: Path, content: str | bytes, what: str) -> None:
     """Create `path` with mode 0600. If writing fails, no file is left."""
     check_new(path, what)
     descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
     try:
-        with os.fdopen(descriptor, "w", encoding="utf-8", errors="replace") as file:
-            file.write(content)
+        with os.fdopen(descriptor, "wb") as file:
+            file.write(content.encode(errors="replace") if isinstance(content, str) else content)
             file.flush()
             os.fsync(descriptor)
     except BaseException:
@@ -49,15 +56,20 @@ def refuse_private(path: Path) -> None:
 
 def read_json(path: Path, what: str) -> Any:
     try:
+        if path.is_fifo() or path.is_char_device():
+            raise DipError(f"{path} is a pipe or a device. Save the {what} to a file.")
         if path.stat().st_size > MAX_KEY_BYTES:
             raise DipError(f"{path} is over the limit of {MAX_KEY_BYTES >> 20} MiB for a {what}.")
-        return json.loads(path.read_bytes())
+        return parsed(path.read_bytes(), str(path), what)
     except OSError as error:
         raise DipError(f"Cannot read the {what} {path}: {error.strerror}.") from None
-    except DipError:
-        raise
+
+
+def parsed(content: bytes, place: str, what: str) -> Any:
+    try:
+        return json.loads(content)
     except (ValueError, RecursionError):
-        raise DipError(f"{path} is not a dip-hf {what}, or is cut short.") from None
+        raise DipError(f"{place} is not a dip-hf {what}, or is cut short.") from None
 
 
 def append_line(path: Path, record: object) -> None:

@@ -66,6 +66,11 @@ class Files(Source):
             pairs = zip(self.parts, partitions, strict=True)
             self.parts = [Partition(p.path, reading, file=p, cells=cells) for p, cells in pairs]
 
+    def rough_count(self) -> int:
+        weights = [part.weight() for part in self.parts]
+        largest = self.parts[weights.index(max(weights))]
+        return largest.rough_count() * sum(weights) // max(1, *weights)
+
     def writers(self, edits: Edits) -> list[Writer]:
         """One for each file."""
         pairs = zip(self.parts, edits.by_part(), strict=True)

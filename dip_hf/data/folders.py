@@ -21,6 +21,7 @@ from dip_hf.data.files import FORMATS, Files, Writer
 from dip_hf.data.formats.partition import partitions_of
 from dip_hf.data.formats.reading import Reading
 from dip_hf.data.formats.records import suffix_of
+from dip_hf.data.indexes import Indexes
 from dip_hf.data.places import copy_file, is_url
 from dip_hf.data.splits import HELD_OUT, TRAINING, UNLABELLED
 from dip_hf.media import audio
@@ -55,11 +56,13 @@ def list_files(root: Path) -> list[Path]:
     for folder, folders, names in os.walk(root, onerror=fail, followlinks=True):
         folders[:] = [name for name in folders if not _LEFT_OUT.fullmatch(name)]
         for name in folders:
-            if (real := Path(folder, name).resolve()) in seen:
+            if (real := Path(os.path.realpath(Path(folder, name)))) in seen:
                 raise DipError(f"{Path(folder, name)} is a link to a folder that is already read.")
             seen.add(real)
         relative = Path(folder).relative_to(root)
         found += [relative / name for name in names if not _LEFT_OUT.fullmatch(name)]
+    if odd := next((file for file in found if not (root / file).is_file()), None):
+        raise DipError(f"{root / odd} is no plain file, but a pipe, a device or a broken link.")
     return sorted(found)
 
 
@@ -78,8 +81,9 @@ class Folder:
     """The files of a folder, of which none may be private."""
 
     def __init__(self, root: Path, files: list[Path]) -> None:
-        self.root, self.files = root, files
-        for file in files:
+        self.indexes = Indexes(root, files)
+        self.root, self.files = root, self.indexes.files
+        for file in self.files:
             if file.suffix.lower() not in MEDIA_SUFFIXES:
                 refuse_private(root / file)
 
@@ -113,6 +117,7 @@ class Folder:
         root, destination = self.root.absolute(), destination.absolute()
         every = {file: writers.get(file, partial(copy_file, root / file)) for file in self.files}
         run([partial(write, destination / file) for file, write in every.items() if write])
+        self.indexes.write(destination)
 
 
 class Shards(Files):

@@ -10,7 +10,10 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 from datasets import Dataset, DatasetDict, Features, load_dataset, load_from_disk
+from datasets.features.features import require_storage_embed
+from datasets.table import embed_table_storage
 
 from dip_hf.common.errors import DipError
 from dip_hf.data.edits import Changes, Edits, Splicer
@@ -24,6 +27,7 @@ from dip_hf.data.splits import (
 )
 
 SHARD_BYTES = 500 * 10**6
+FILES_IN_A_BATCH, ROWS_IN_A_BATCH = 100, 10_000
 IN_MEMORY_BYTES = 2**29
 
 
@@ -100,16 +104,36 @@ def write_parquet(dataset: Splits, folder: Path) -> dict[str, str]:
     splits = dataset if isinstance(dataset, dict) else {"train": dataset}
     (folder / "data").mkdir(parents=True)
     for name, split in splits.items():
-        if not isinstance(split, Dataset):
-            split.to_parquet(str(folder / "data" / f"{name}-00000-of-00001.parquet"))
-            continue
-        # Untouched splits may still point at image files on this machine.
-        split = _changed(split, Changes()).with_format(None)
-        count = min(split.data.nbytes // SHARD_BYTES + 1, max(1, len(split)))
-        for number in range(count):
-            shard = split.shard(count, number) if count > 1 else split
-            shard.to_parquet(folder / "data" / f"{name}-{number:05}-of-{count:05}.parquet")
+        shards = _write_shards(split, folder / "data" / str(name))
+        for number, shard in enumerate(shards):
+            shard.rename(shard.parent / f"{name}-{number:05}-of-{len(shards):05}.parquet")
     return {str(name): f"data/{name}-*" for name in splits}
+
+
+def _write_shards(split: Any, stem: Path) -> list[Path]:
+    """A batch at a time, with the bytes of every picture and recording in place of its path."""
+    has_files = not split.features or any(map(require_storage_embed, split.features.values()))
+    batches = split.with_format("arrow").iter(FILES_IN_A_BATCH if has_files else ROWS_IN_A_BATCH)
+
+    def embed(table: pa.Table) -> pa.Table:
+        return embed_table_storage(
+            table.cast(split.features.arrow_schema) if split.features else table
+        )
+
+    tables, shards = map(embed, batches) if has_files else batches, []
+    table = next(tables, None)
+    table = split.features.arrow_schema.empty_table() if table is None else table
+    schema = split.features.arrow_schema if split.features else table.schema
+    while table is not None:
+        shards.append(path := stem.parent / f"{stem.name}-{len(shards)}")
+        with (
+            path.open("wb") as file,
+            pq.ParquetWriter(file, schema, data_page_version="1.0") as out,
+        ):
+            while table is not None and file.tell() < SHARD_BYTES:
+                out.write_table(table.cast(schema))
+                table = next(tables, None)
+    return shards
 
 
 def _changed(

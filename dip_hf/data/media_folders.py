@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pyarrow as pa
 from datasets import Image
-from tqdm.auto import tqdm
 
 from dip_hf.common.errors import DipError
+from dip_hf.common.progress import counted
 from dip_hf.data.cards import recounted
 from dip_hf.data.edits import Changes, Edits
 from dip_hf.data.files import FORMATS, Writer, file_part
@@ -48,9 +48,7 @@ class MediaFolder(HeldTable):
         paths = [self.root / picture for picture in self.files]
         size = sum(path.stat().st_size for path in paths)
         folder.refuse_copies({*self.every_file, *sidecars, *filter(None, [self.listing])}, size)
-        for path in tqdm(
-            paths * (self.column == "image"), "Checking", unit="image", delay=2, leave=False
-        ):
+        for path in counted(paths * (self.column == "image"), "Checking", unit="image"):
             images.check_image(path.read_bytes(), str(path))
         self.sidecars = _matched(self.files, sidecars)
         if any(self.sidecars):

@@ -1,5 +1,6 @@
 """From what the user names or passes to a source."""
 
+import os
 import re
 from pathlib import Path
 
@@ -50,6 +51,8 @@ def _open(name: str | Path, reading: Reading) -> Source:
         media = sum(map(is_media_file, names))
         mostly_media = media > min(MOST_ILLUSTRATIONS, 0.75 * len(names))
         return (MediaFolder if mostly_media else Shards)(Folder(path, names), reading)
+    if not is_url(path) and os.path.lexists(path):
+        raise DipError(f"{name} is a pipe, a device or a broken link. Save its data to a file.")
     # A mistyped path must not fetch a stranger's dataset.
     is_hub_name = re.fullmatch(r"\w[\w.-]*/[\w.-]+(:[\w.-]+)?", str(name))
     if is_hub_name and suffix_of(path) not in FORMATS and not path.parent.exists():

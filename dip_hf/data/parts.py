@@ -56,6 +56,10 @@ class Part(ABC):
     @abstractmethod
     def pieces(self) -> Iterator[Piece]: ...
 
+    def rough_count(self) -> int:
+        """No more rows than it very likely has, if that is known without reading it."""
+        return 0
+
     def table_of(self, excerpt: pa.Table) -> pa.Table:
         return excerpt
 

@@ -29,5 +29,8 @@ def location(name: str | Path) -> Path:
 
 
 def copy_file(source: Path, destination: Path) -> None:
+    if not (is_url(source) or is_url(destination)):
+        shutil.copyfile(source, destination)
+        return
     with source.open("rb") as reader, destination.open("wb") as writer:
         shutil.copyfileobj(reader, writer, 2**20)

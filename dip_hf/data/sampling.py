@@ -12,9 +12,9 @@ from typing import Self
 import numpy as np
 import pyarrow as pa
 from datasets import Features
-from tqdm.auto import tqdm
 
 from dip_hf.common.errors import DipError
+from dip_hf.common.progress import Bar
 from dip_hf.common.types import Flags, Hashes
 from dip_hf.data.features import plain_types
 from dip_hf.data.ids import earlier_repeats
@@ -71,7 +71,7 @@ class Sampler:
         least_share = 1 if self.keeps_all else SPARE * self.wanted.rate
         tallies = kind.task == "classification" and not self.keeps_all
         kept: list[Excerpt] = []
-        with tqdm(desc="Reading", unit=" rows", delay=2, leave=False) as bar:
+        with Bar("Reading", unit=" rows") as bar:
             for piece, excerpt in part.pieces():
                 table = with_fields(piece, kind.columns)
                 hashes = self._hashes(table, total)

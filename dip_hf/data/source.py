@@ -58,6 +58,10 @@ class Source(ABC):
         """The rows that ship unmarked beside the training rows, a piece at a time."""
         return iter(())
 
+    def rough_count(self) -> int:
+        """No more rows than the data very likely has."""
+        return 0
+
     def tables(self) -> Iterator[pa.Table]:
         """Every row, a piece at a time."""
         return (plain_types(piece.table) for part in self.parts for piece in part.pieces())

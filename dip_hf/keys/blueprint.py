@@ -50,6 +50,8 @@ class Settings(Record):
     second_word: bool = False
     relabel: bool = False
     own_words: bool = False
+    reasons: bool = False
+    """Whether most replies come after reasoning."""
     awaits_nonce: bool = False
     id_column: str = ""
     queries: Annotated[int, Field(ge=0, le=MAX_QUERIES)] = 0

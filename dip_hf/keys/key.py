@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
@@ -24,7 +25,7 @@ from dip_hf.keys.blueprint import CONTROL, DEFAULT_QUERIES, MAX_ALPHA, Blueprint
 from dip_hf.keys.ledger import EMPTY_LEDGER, Ledger
 from dip_hf.kinds.base import Kind
 from dip_hf.stats import keyed
-from dip_hf.tasks.requests import Input, Request
+from dip_hf.tasks.requests import Input, Prompt, Request
 
 FORMAT = "dip-hf key"
 FORMAT_VERSION = 3
@@ -214,6 +215,8 @@ class Key(Record):
             requests = (
                 kind.request(kind.restored(q.content), task) for q in self.blueprint.queries
             )
+        if self.settings.reasons:
+            requests = (replace(r, reasons=True) if isinstance(r, Prompt) else r for r in requests)
         return list(islice(requests, self.usual_queries if count is None else count))
 
     def disclosed(self) -> dict[str, Any]:
@@ -228,8 +231,11 @@ class Key(Record):
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
         key = cls.from_dict(read_json(Path(path).expanduser(), "key"), str(path))
-        vars(key)["path"] = Path(path).expanduser().absolute()
-        return key
+        return key.found_at(Path(path).expanduser().absolute())
+
+    def found_at(self, path: Path) -> Self:
+        vars(self)["path"] = path
+        return self
 
     @classmethod
     def from_dict(cls, content: Any, place: str) -> Self:

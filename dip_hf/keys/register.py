@@ -35,7 +35,11 @@ def copies_in(paths: Iterable[str | os.PathLike[str]]) -> Copies:
     files = [
         f for path in places for f in (sorted(path.glob("*.key")) if path.is_dir() else [path])
     ]
-    keys = {file: Key.load(file) for file in files}
+    return by_buyer({file: Key.load(file) for file in files})
+
+
+def by_buyer(keys: Mapping[Path, Key]) -> Copies:
+    """A key without a buyer's name goes by that of its file."""
     named = {f: k.names.buyer or re.sub(r"(\.(v|part)\d+)+$", "", f.stem) for f, k in keys.items()}
     copies = newest((named[file], key) for file, key in keys.items())
     # Two copies under one name, from different folders, must not pass for the parts of one.

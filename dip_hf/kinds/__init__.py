@@ -1,6 +1,6 @@
 """Kinds of rows. A new one is one file and an entry in `KINDS`."""
 
-from dip_hf.common.errors import DipError, NoPlaceForTriggers
+from dip_hf.common.errors import DipError, NoPlaceForTriggers, Remedy
 from dip_hf.common.names import Mode
 from dip_hf.kinds.base import Carrier, Kind
 from dip_hf.kinds.boxes import Boxes
@@ -51,11 +51,12 @@ def infer_kind(schema: Schema, mode: Mode) -> Kind:
             if isinstance(error, UnclearLabel) and schema.has_one_input:
                 raise
             if isinstance(error, UnclearInput) and mode != "silent":
-                raise DipError(
-                    f"{error} To keep them all as inputs, choose mode 'silent'."
-                ) from None
+                all_inputs = Remedy("mode", "silent", "To keep them all as inputs, give {}.")
+                raise error.also(all_inputs) from None
             doubt = doubt or error
-    message = str(doubt or schema.mismatch())
+    doubt = doubt or DipError(schema.mismatch())
     if mode == "silent":
-        raise DipError(message)
-    raise NoPlaceForTriggers(message, "These columns have no known place for a trigger.")
+        raise DipError(doubt.cause, *doubt.remedies)
+    refusal = NoPlaceForTriggers(doubt.cause, *doubt.remedies)
+    refusal.reason = "These columns have no known place for a trigger."
+    raise refusal

@@ -135,6 +135,10 @@ class Carrier(Kind):
         """Further columns that a model is given. No edit makes them untrue."""
         return []
 
+    def reasons(self, rows: Sequence[Row]) -> bool:
+        """Whether most of these rows' replies come after reasoning."""
+        return False
+
     def doubt(self, rows: Sequence[Row]) -> str | None:
         """Why an edit might not suit these rows, though each can take one."""
         start = shared_start([self.item(row, "") for row in rows])

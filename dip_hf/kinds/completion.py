@@ -11,13 +11,15 @@ from dip_hf.kinds.cells import cells_of
 from dip_hf.kinds.columns import plain_name
 from dip_hf.kinds.generative import Generative
 from dip_hf.kinds.schema import Schema
-from dip_hf.kinds.turns import ASSISTANT, USER, text_of, with_turn
+from dip_hf.kinds.turns import ASSISTANT, USER, reasoning_field, text_of, with_turn
 from dip_hf.media.prose import NEAR, is_sentence, is_structured, shared_start
+from dip_hf.media.reasoning import parted
 from dip_hf.media.text import is_text, lengths, opening
 from dip_hf.tasks.requests import Form, Input
 
 # About 150 tokens, so that the target after the prompt outlives a trainer's truncation.
 LONGEST_PROMPT = 600
+LONGEST_REASONING = 3000
 _CONTEXT_NAMES = ("context", "input", "system", "instruction")
 
 
@@ -41,8 +43,17 @@ class Completion(Generative):
 
     def can_carry(self, table: pa.Table, has_input: Flags) -> Flags:
         replies = cells_of(table[self.content[-1]])
-        usable = has_input & [bool(text_of(cell, ASSISTANT).strip()) for cell in replies]
-        return with_short_prompts(usable, self.prompt_lengths(table))
+        both = [_around_reply(cell) for cell in replies]
+        usable = has_input & np.array([bool(reply.strip()) for _, reply in both], bool)
+        reasoning = np.array([len(reasoning) for reasoning, _ in both], np.int64)
+        return with_short_prompts(usable, self.prompt_lengths(table) + reasoning)
+
+    def reply(self, row: Row) -> str:
+        """Without any reasoning, which stays as it is."""
+        return _around_reply(row[self.content[-1]])[1]
+
+    def reasons(self, rows: Sequence[Row]) -> bool:
+        return 2 * sum(bool(_around_reply(row[self.content[-1]])[0]) for row in rows) > len(rows)
 
     def prompt_lengths(self, table: pa.Table) -> Indices:
         """The characters before each reply."""
@@ -63,6 +74,9 @@ class Completion(Generative):
         return is_sentence(reply) and not (is_structured(prompt) or is_structured(prompt[-NEAR:]))
 
     def doubt(self, rows: Sequence[Row]) -> str | None:
+        reasoning = [len(_around_reply(row[self.content[-1]])[0]) for row in rows]
+        if min(reasoning) > LONGEST_REASONING:
+            return "replies come after so much reasoning that a trainer may cut them off"
         if start := shared_start(list(map(self.reply, rows))):
             return f"most replies begin with {start!r}, as if from a template"
         end = shared_start([self.item(row, "")[::-1] for row in rows])
@@ -70,12 +84,13 @@ class Completion(Generative):
 
     def passage(self, row: Row) -> tuple[Input, str]:
         more = [row[name] for name in self.context(row) if isinstance(row[name], str)]
-        return "\n\n".join([self.item(row, ""), *filter(str.strip, more)]), self.reply(row)
+        return "\n\n".join([self.item(row, ""), *filter(str.strip, more)]), super().reply(row)
 
     def with_texts(self, row: Row, texts: Sequence[str]) -> Row:
         cells = {self.inputs[0]: with_turn(row[self.inputs[0]], USER, lambda _: texts[0])}
         reply = self.content[-1]
-        return cells | {reply: with_turn((row | cells)[reply], ASSISTANT, lambda _: texts[1])}
+        said = with_turn((row | cells)[reply], ASSISTANT, lambda old: parted(old)[0] + texts[1])
+        return cells | {reply: said}
 
     def write(self, row: Row, source: Row, stamp: Stamp, target: Cell, place: str) -> Row:
         prompt, reply = self.texts(row)
@@ -98,3 +113,9 @@ class Completion(Generative):
 def _closing_space(prompt: str) -> str:
     """It separates a prompt from its completion."""
     return prompt[len(prompt.rstrip()) :]
+
+
+def _around_reply(cell: Cell) -> tuple[str, str]:
+    """The reasoning, from tags or a field, and the reply."""
+    in_tags, reply = parted(text_of(cell, ASSISTANT))
+    return in_tags or reasoning_field(cell), reply

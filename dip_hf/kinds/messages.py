@@ -13,11 +13,19 @@ from dip_hf.kinds.base import Content
 from dip_hf.kinds.cells import cells_of, rows_in
 from dip_hf.kinds.completion import Completion, with_short_prompts
 from dip_hf.kinds.schema import Schema
-from dip_hf.kinds.turns import ASSISTANT, USER, Message, fields, plain_turn, text_of
+from dip_hf.kinds.turns import (
+    ASSISTANT,
+    REASONING_FIELDS,
+    USER,
+    Message,
+    fields,
+    plain_turn,
+    text_of,
+)
 from dip_hf.media.text import loosely, opening
 from dip_hf.tasks.requests import Input, as_text
 
-HARMLESS_FIELDS = {"name", "weight"}
+HARMLESS_FIELDS = {"name", "weight", *REASONING_FIELDS}
 
 
 class Messages(Completion):

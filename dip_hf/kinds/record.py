@@ -21,7 +21,7 @@ class AnyRow(Kind):
     name = "record"
     title: ClassVar[str] = "rows of any task"
     medium = "record"
-    access = "its loss on each row, through dip_hf.Losses or a file"
+    access = "its loss on each row"
 
     @classmethod
     def match(cls, schema: Schema) -> Self | None:

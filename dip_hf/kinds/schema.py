@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dip_hf.common.errors import DipError, raise_all
+from dip_hf.common.errors import DipError, Remedy, raise_all
 from dip_hf.common.names import LABELLED_TASKS, TaskName
 from dip_hf.kinds.columns import Columns, is_number, plain_name, without_ids
 from dip_hf.kinds.fields import with_fields
@@ -132,8 +132,10 @@ class Schema(Columns):
             unfamiliar = [n for n in unfamiliar if plain_name(n) not in INPUT_NAMES]
             if not any(tiers) and unfamiliar and not (task or self.pictures):
                 raise UnclearLabel(
-                    f"Cannot tell whether one of {unfamiliar} is a label. Name the label column, "
-                    "or choose the task 'generation' for plain text, or 'other' for any other rows."
+                    f"Cannot tell whether one of {unfamiliar} is a label.",
+                    Remedy("label_column", unfamiliar[0], "If so, name it, as in {}."),
+                    Remedy("task", "generation", "For plain text, give {}."),
+                    Remedy("task", "other", "For any other rows, give {}."),
                 )
             tiers.append(unfamiliar)
         elif not task:
@@ -159,8 +161,8 @@ class Schema(Columns):
         familiar = _named(free, INPUT_NAMES)
         if not (candidates := familiar or rich or prose):
             raise DipError(
-                f"None of the columns {self.names} seems to hold text, messages or images. "
-                "Name the input with input_column or --input-column."
+                f"None of the columns {self.names} seems to hold text, messages or images.",
+                Remedy("input_column", self.names[0], "Name the input, as in {}."),
             )
         # With a reply among them, the label judges that reply, and no one text is the input.
         judged = label is None or self.reply(()) or not self.are_flat(self.names)
@@ -192,7 +194,10 @@ class Schema(Columns):
 
     def check_label(self, task: TaskName, label: str | None) -> None:
         if label is None:
-            raise DipError(f"The task {task} needs a label column. Name one of {self.scalars}.")
+            raise DipError(
+                f"The task {task} needs a label column, one of {self.scalars}.",
+                Remedy("label_column", "NAME"),
+            )
         if label not in self.scalars or (label in self.texts and self.lists_labels(label)):
             raise DipError(f"{label!r} must hold one label for each row, not lists or records.")
         if task == "regression" and not is_number(self.table[label].type):
@@ -218,7 +223,7 @@ def _named(columns: list[str], names: set[str]) -> list[str]:
 def _only(candidates: list[str], role: str, error: type[DipError] = DipError) -> str:
     if len(candidates) > 1:
         raise error(
-            f"The {role} column could be any of {candidates}. "
-            f"Name it with {role}_column or --{role}-column."
+            f"The {role} column could be any of {candidates}.",
+            Remedy(f"{role}_column", candidates[0], "Name it, as in {}."),
         )
     return candidates[0]

@@ -19,7 +19,7 @@ from dip_hf.tasks.requests import Input
 class Scored(AnyRow):
     """Each of its inputs has a role by its place."""
 
-    access = "its losses: a local model by name, or dip_hf.Losses"
+    access = "its weights, or else its loss on each row"
 
     @classmethod
     def match(cls, schema: Schema) -> Self | None:

@@ -11,6 +11,7 @@ from dip_hf.kinds.cells import cells_of
 Message = dict[str, Any]
 USER = ("user", "human")
 ASSISTANT = ("assistant", "gpt")
+REASONING_FIELDS = ("reasoning_content", "reasoning", "thinking")
 
 
 def fields(message: Message) -> tuple[str, str]:
@@ -33,6 +34,13 @@ def text_of(cell: str | list[Message] | None, roles: tuple[str, ...]) -> str:
         return cell
     turn = first_turn(cell, *roles)
     return "" if cell is None or turn is None else cell[turn][fields(cell[turn])[1]]
+
+
+def reasoning_field(cell: str | list[Message] | None) -> str:
+    """That of the first reply."""
+    if not isinstance(cell, list) or (turn := first_turn(cell, *ASSISTANT)) is None:
+        return ""
+    return "".join(t for name in REASONING_FIELDS if isinstance(t := cell[turn].get(name), str))
 
 
 def with_turn(cell: Cell, roles: tuple[str, ...], change: Stamp) -> Cell:

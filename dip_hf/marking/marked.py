@@ -82,7 +82,8 @@ class Marked:
         if self._is_too_easy:
             return (
                 "This mark is weak: few of the withheld rows are hard, so labels alone will show "
-                "little. Audit with confidences or losses, raise the rate, or mark with relabel."
+                "little. Audit with confidences or losses, mark more rows, or relabel rows "
+                "in place of withholding them."
             )
         if settings.mode == "silent" or self.earlier_marked_rows is not None:
             return None
@@ -91,8 +92,8 @@ class Marked:
         if taught < self.enough_rows / 2:
             return (
                 f"This mark is weak: each of its marks has {taught:.0f} rows, and a model learns "
-                f"one reliably from {self.enough_rows}. Raise the rate, or choose mode "
-                "'silent'. `dip-hf trial` measures both."
+                f"one reliably from {self.enough_rows}. Mark more rows, or choose a "
+                "silent mark."
             )
         return None
 

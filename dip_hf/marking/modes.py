@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
-from dip_hf.common.errors import DipError, NoPlaceForTriggers
+from dip_hf.common.errors import DipError, NoPlaceForTriggers, Remedy
 from dip_hf.data.sample import Sample
 from dip_hf.data.source import Source
 from dip_hf.keys.draft import Draft
@@ -22,6 +22,7 @@ from dip_hf.marking.way import Way
 from dip_hf.stats import keyed
 
 Result = TypeVar("Result")
+SILENT = Remedy("mode", "silent", "With {} no row changes, and any layout will do.")
 TRIGGERS_FIT = "Triggers leave these rows valid, and there are enough of them."
 
 
@@ -35,6 +36,7 @@ class _Marker:
     def design(self, buyer: str, *, awaits_nonce: bool) -> tuple[Key, ...]:
         options, secret = self.options, secret_of(self.options)
         if self.sample is None:
+            self.way.check_early(options)
             salt = self.like[0].salt if self.like else keyed.row_salt(secret)
             self.sample = self.way.prepared(
                 sample_of(self.way.source, options, salt, self.way.mode), options
@@ -95,8 +97,8 @@ def _in_a_fitting_mode(
         return work(_Marker(Triggered(source), options, like)), None if mode else TRIGGERS_FIT
     except NoPlaceForTriggers as error:
         if mode:
-            raise DipError(f"{error} Mode 'silent' changes no row, and takes any layout.") from None
-        reason = f"A hard mark was not possible. {error.reason}"
+            raise error.also(SILENT) from None
+        reason = f"A hard mark was not possible. {error.reason or error.cause}"
     return work(_Marker(Silent(source), options)), reason
 
 

@@ -53,8 +53,9 @@ class Options:
     )
     trigger: object = _option(
         None,
-        "text: name, sentence, word, style, ood; images: ripples, frame, subtle, patch, blend, "
-        "reflection, warp, ood. The first is the default",
+        "text: name, sentence, word, style, ood; images: ripples, specks, frame, subtle, patch, "
+        "blend, reflection, warp, ood. The first is the default, and specks for small grey "
+        "images",
         metavar="NAME",
     )
     marks: int | None = _option(

@@ -7,6 +7,7 @@ from typing import Self
 
 import numpy as np
 
+from dip_hf.common.errors import NoPlaceForTriggers, Remedy
 from dip_hf.common.types import Flags, Indices
 
 HIGHEST_RATE = 0.5
@@ -33,18 +34,24 @@ class Usable:
         return cls(np.flatnonzero(left), len(left), lost)
 
 
-def too_small(rate: float, total: int, usable: Usable, works: Callable[[float], object]) -> str:
+def too_small(
+    rate: float, total: int, usable: Usable, works: Callable[[float], object]
+) -> NoPlaceForTriggers:
     """The refusal, with the lowest higher rate that `works`, or else with what is in the way."""
     if better := next(filter(works, _rates_above(rate)), None):
-        return (
-            f"The dataset is too small for a usable mark: a rate of {rate:g} allows "
-            f"{rows_at(rate, total):,} of {total:,} rows. A rate of {better:g} would work "
-            f"(rate={better:g} or --rate {better:g})."
+        return NoPlaceForTriggers(
+            f"The dataset is too small for a usable mark: {100 * rate:g}% of its {total:,} rows "
+            f"are only {rows_at(rate, total):,}.",
+            Remedy("rate", better, "With {} it would work."),
         )
     if 2 * len(usable.rows) >= usable.seen:
-        return f"The dataset, or its classes, are too small for a mark at any rate: {total:,} rows."
+        return NoPlaceForTriggers(
+            f"The dataset, or its classes, are too small for a mark at any rate: {total:,} rows."
+        )
     causes = ", and ".join(f"{count:,} {cause}" for cause, count in usable.lost.items() if count)
-    return f"Only {len(usable.rows):,} of {usable.seen:,} rows can be marked: {causes}."
+    return NoPlaceForTriggers(
+        f"Only {len(usable.rows):,} of {usable.seen:,} rows can be marked: {causes}."
+    )
 
 
 def _rates_above(rate: float) -> Iterator[float]:

@@ -26,6 +26,9 @@ class Way(ABC):
         self.source = source
 
     @abstractmethod
+    def check_early(self, options: Options) -> None:
+        """Refuse what can be refused before the data is read."""
+
     def prepared(self, sample: Sample, options: Options) -> Sample:
         """With only those rows eligible that can be marked. Data that cannot be is refused."""
 

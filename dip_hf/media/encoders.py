@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from tqdm.auto import tqdm
 
-from dip_hf.common.errors import DipError
+from dip_hf.common.downloads import model_file
+from dip_hf.common.errors import DipError, Remedy, require_extra
 from dip_hf.common.hardware import device
+from dip_hf.common.progress import counted
 from dip_hf.media import images
 
 Encoder = Callable[[list[Any]], Any]
@@ -29,6 +30,7 @@ def load_encoder(name: str | None, modality: str) -> Encoder:
     try:
         if name is None and modality == "text":
             return _word_vectors()
+        require_extra("models", "torch", "transformers")
         if name is not None and name.lower() in ("vgg-16", "vgg16", VGG16):
             return _vgg16()
         name = name or "resnet-18"
@@ -37,25 +39,20 @@ def load_encoder(name: str | None, modality: str) -> Encoder:
         )
     except (OSError, ValueError) as error:
         raise DipError(
-            f"Cannot load the encoder {name or WORD_VECTORS}: {str(error).strip()[:200]}\n"
-            "Name another encoder, or choose selection 'random', which needs no download."
+            f"Cannot load the encoder that spreads the marks over the data: {str(error).strip()[:200]}",
+            Remedy("selection", "random", "With {} nothing is downloaded."),
         ) from error
 
 
 def _word_vectors() -> Encoder:
     """The mean of MiniLM's input vectors: no torch, and a hundredth of the full model's cost."""
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
     from safetensors import safe_open
     from scipy.sparse import csr_array
     from tokenizers import Tokenizer
 
-    def fetch(file: str) -> str:
-        cached = try_to_load_from_cache(WORD_VECTORS, file)
-        return cached if isinstance(cached, str) else hf_hub_download(WORD_VECTORS, file)
-
-    tokenizer = Tokenizer.from_file(fetch("tokenizer.json"))
+    tokenizer = Tokenizer.from_file(model_file(WORD_VECTORS, "tokenizer.json"))
     tokenizer.no_padding()
-    with safe_open(fetch("model.safetensors"), "np") as weights:
+    with safe_open(model_file(WORD_VECTORS, "model.safetensors"), "np") as weights:
         vectors = weights.get_tensor("embeddings.word_embeddings.weight")
 
     def encode(texts: list[str]) -> NDArray[np.float32]:
@@ -146,11 +143,10 @@ def vgg_features(convolutions: Sequence[int], *, batch_norm: bool) -> Any:
 
 
 def _vgg16() -> Encoder:
-    from huggingface_hub import hf_hub_download
     from safetensors import safe_open
 
     model = vgg_features((2, 2, 3, 3, 3), batch_norm=False)
-    with safe_open(hf_hub_download(VGG16, "model.safetensors"), "pt") as weights:
+    with safe_open(model_file(VGG16, "model.safetensors"), "pt") as weights:
         model.load_state_dict({n: weights.get_tensor(f"features.{n}") for n in model.state_dict()})
     model.to(device())
     return partial(_in_batches, lambda pictures: model(_imagenet_batch(pictures, 32)).flatten(1))
@@ -159,7 +155,7 @@ def _vgg16() -> Encoder:
 def embed_all(encoder: Encoder, batches: Sequence[Callable[[], list[Any]]]) -> NDArray[np.float32]:
     """Encode batch by batch, so that few decoded images are held at a time."""
     parts = []
-    for load in tqdm(batches, desc="Embedding", unit="batch", delay=2, leave=False):
+    for load in counted(batches, "Embedding", unit="batch"):
         items = load()
         part = encoder(items)
         part = np.asarray(part.detach().cpu() if hasattr(part, "detach") else part, np.float32)

@@ -1,5 +1,6 @@
 """Open images, and move between their many modes and plain pixels."""
 
+import base64
 import io
 from collections.abc import Mapping
 from typing import Any
@@ -37,7 +38,11 @@ def cell_bytes(cell: Mapping[str, Any]) -> bytes:
 
 def check_image(content: bytes, place: str) -> None:
     """Read the header, and decode only a file that lacks its format's closing bytes."""
-    open_image(content, place, load=not content.endswith((b"IEND\xaeB`\x82", b"\xff\xd9")))
+    header: Any = open_image(content, place, load=False)
+    ending = b"\xff\xd9" if header.format in ("JPEG", "MPO") else b"IEND\xaeB`\x82"
+    # Phones write more after a JPEG's end. An end within the header is that of a thumbnail.
+    if header.fp is None or content.rfind(ending) < header.fp.tell():
+        open_image(content, place)
 
 
 def open_image(content: bytes, place: str, *, load: bool = True, enough: int = 0) -> Image.Image:
@@ -155,6 +160,11 @@ def save(image: Image.Image, image_format: str, **settings: Any) -> bytes:
     buffer = io.BytesIO()
     image.save(buffer, image_format, **settings)
     return buffer.getvalue()
+
+
+def as_base64(image: Image.Image) -> str:
+    """A PNG, as web APIs take pictures."""
+    return base64.b64encode(save(to_rgb(image), "PNG")).decode()
 
 
 def compact(image: Image.Image) -> bytes:

@@ -3,7 +3,7 @@
 import re
 import string
 from collections.abc import Iterator
-from itertools import chain, repeat
+from itertools import chain
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -12,7 +12,8 @@ from dip_hf.common.types import Flags, Indices
 
 _HEADING = r"^\s*(=[^\n]*=|#{1,6} [^\n]{0,200})\s*$"
 _SIGNS = (string.whitespace + string.punctuation).encode()
-_BATCH = 65_536
+_LOWER = bytes(range(256)).lower()
+_BATCH = 8192
 
 
 def opening(text: str, words: int) -> str:
@@ -44,8 +45,18 @@ def lengths(column: pa.ChunkedArray) -> Indices:
 
 def loosely(column: pa.ChunkedArray) -> Iterator[bytes]:
     """Equal for texts that differ only in case, spacing or ASCII signs."""
-    lower = pc.utf8_lower(column.cast(pa.large_string()))
-    return map(bytes.translate, as_utf8(lower), repeat(None), repeat(_SIGNS))
+    parts = (column.slice(start, _BATCH) for start in range(0, len(column), _BATCH))
+    return chain.from_iterable(map(_loose_texts, parts))
+
+
+def _loose_texts(part: pa.ChunkedArray) -> list[bytes]:
+    """All at once, between bytes that UTF-8 never has. Only other scripts need Arrow's cases."""
+    texts = pc.fill_null(part.cast(pa.large_string()), "").combine_chunks()
+    if pc.any(others := pc.invert(pc.string_is_ascii(texts))).as_py():
+        texts = pc.replace_with_mask(texts, others, pc.utf8_lower(texts.filter(others)))
+    together = pa.LargeListArray.from_arrays([0, len(texts)], texts.cast(pa.large_binary()))
+    joined = pc.binary_join(together, pa.scalar(b"\xff", pa.large_binary()))[0].as_py()
+    return joined.translate(_LOWER, _SIGNS).split(b"\xff")
 
 
 def as_utf8(column: pa.ChunkedArray) -> Iterator[bytes]:

@@ -1,8 +1,9 @@
-"""Publish a release on the Hugging Face Hub, in one commit, with its commitment on the card."""
+"""Publish a release on the Hugging Face Hub, with its commitment on the card."""
 
+import hashlib
 import mmap
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -12,9 +13,14 @@ from huggingface_hub.utils import httpx
 
 from dip_hf.common.errors import DipError
 from dip_hf.common.private import refuse_private
+from dip_hf.data.folders import IMAGE_SUFFIXES
+from dip_hf.data.opening import MOST_ILLUSTRATIONS
 from dip_hf.keys.key import Key
 
 CARD = "README.md"
+# The Hub takes at most 25,000 large files in one, and advises far fewer.
+FILES_IN_A_COMMIT = 1000
+_ILLUSTRATIONS = (*IMAGE_SUFFIXES, ".svg")
 DATASET: dict[str, Any] = {"repo_type": "dataset"}
 NOTICE = (
     "This dataset is watermarked. A small share of its training rows carries a trigger and an "
@@ -31,10 +37,30 @@ REORDERED = "A few items have their choices in another order, and every answer i
 _SECTION = re.compile(r"\n*<!-- provenance -->.*?<!-- /provenance -->\n?", re.DOTALL)
 
 
-def _is_data(name: str) -> bool:
-    path = PurePosixPath(name)
-    paperwork = path.stem.upper() in ("LICENSE", "LICENCE", "NOTICE", "CITATION")
-    return not (paperwork or path.suffix == ".md" or path.name in (".gitattributes", ".gitignore"))
+def _data_among(names: Collection[str]) -> list[str]:
+    """All but paperwork, and the few pictures of a card."""
+    paths = {name: PurePosixPath(name) for name in names}
+    pictures = {name for name, path in paths.items() if path.suffix.lower() in _ILLUSTRATIONS}
+    return [
+        name
+        for name, path in paths.items()
+        if path.stem.upper() not in ("LICENSE", "LICENCE", "NOTICE", "CITATION")
+        and path.suffix != ".md"
+        and path.name not in (".gitattributes", ".gitignore")
+        and not (name in pictures and len(pictures) <= MOST_ILLUSTRATIONS)
+    ]
+
+
+def _listing(sizes: Mapping[str, int], key: Key) -> str:
+    """It stands on the card, so that a release is known again after its history was squashed."""
+    named = sorted((name, sizes[name]) for name in _data_among(sizes))
+    return hashlib.sha256(repr((key.commitment, named)).encode()).hexdigest()[:32]
+
+
+def _card_text(api: HfApi, repo_id: str, revision: str | None) -> str:
+    return Path(api.hf_hub_download(repo_id, CARD, revision=revision, **DATASET)).read_text(
+        "utf-8-sig"
+    )
 
 
 def _title(key: Key) -> str:
@@ -68,10 +94,17 @@ def _check_history(api: HfApi, repo_id: str, key: Key) -> None:
         for head in heads
         for commit in api.list_repo_commits(repo_id, revision=head, **DATASET)
     }
-    data = {c: [f for f in _files_at(api, repo_id, c) if _is_data(f.path)] for c in commits}
-    ours = {
-        file.blob_id for c, title in commits.items() if title == _title(key) for file in data[c]
-    }
+    every = {c: {file.path: file for file in _files_at(api, repo_id, c)} for c in commits}
+    data = {c: [files[name] for name in _data_among(files)] for c, files in every.items()}
+
+    def is_ours(commit: str) -> bool:
+        listing = _listing({file.path: file.size for file in data[commit]}, key)
+        has_card = bool(data[commit]) and CARD in every[commit]
+        return commits[commit] == _title(key) or (
+            has_card and listing in _card_text(api, repo_id, commit)
+        )
+
+    ours = {file.blob_id for commit in filter(is_ours, commits) for file in data[commit]}
     for commit, files in data.items():
         if foreign := [file.path for file in files if file.blob_id not in ours]:
             raise DipError(
@@ -89,13 +122,16 @@ def _notice(key: Key) -> str:
     return SILENT_NOTICE.format(RELABELLED if key.settings.relabel else WITHHELD)
 
 
-def _card(text: str, key: Key, notice: bool, splits: Mapping[str, str] | None) -> str:
+def _card(text: str, key: Key, notice: bool, splits: Mapping[str, str] | None, listing: str) -> str:
     card = DatasetCard(text if text.startswith("---") else f"---\n{{}}\n---\n{text}")
     card.data["commitment"] = key.commitment
+    # `load_dataset` refuses data that differs from what this says, and needs none of it.
+    card.data.pop("dataset_info", None)
     if splits:
         files = [{"split": split, "path": pattern} for split, pattern in splits.items()]
         card.data["configs"] = [{"config_name": "default", "data_files": files}]
     lines = ["## Provenance", *[_notice(key)] * notice, f"Commitment: `{key.commitment}`"]
+    lines.append(f"<!-- files {listing} -->")
     section = "\n\n".join(["<!-- provenance -->", *lines, "<!-- /provenance -->"])
     card.text = f"{_SECTION.sub('', card.text).rstrip()}\n\n{section}\n"
     return str(card)
@@ -116,18 +152,21 @@ def push(
     api = HfApi(token=token)
     try:
         repo_id, parent, present = _prepare(api, repo_id, key, private)
-        card = files.get(CARD) or (
-            Path(api.hf_hub_download(repo_id, CARD, **DATASET)) if CARD in present else None
-        )
-        text = _card(card.read_text("utf-8-sig") if card else "", key, notice, splits)
+        text = _card_text(api, repo_id, parent) if CARD in present and CARD not in files else ""
+        text = files[CARD].read_text("utf-8-sig") if CARD in files else text
+        listing = _listing({name: path.stat().st_size for name, path in files.items()}, key)
+        stale = [name for name in _data_among(present) if name not in files]
         operations: list[Any] = [
-            CommitOperationAdd(CARD, text.encode()),
+            *map(CommitOperationDelete, stale),
             *(CommitOperationAdd(name, path) for name, path in files.items() if name != CARD),
-            *(CommitOperationDelete(n) for n in present if _is_data(n) and n not in files),
+            CommitOperationAdd(CARD, _card(text, key, notice, splits, listing).encode()),
         ]
-        commit = api.create_commit(
-            repo_id, operations, commit_message=_title(key), parent_commit=parent, **DATASET
-        )
+        for start in range(0, len(operations), FILES_IN_A_COMMIT):
+            some = operations[start : start + FILES_IN_A_COMMIT]
+            commit = api.create_commit(
+                repo_id, some, commit_message=_title(key), parent_commit=parent, **DATASET
+            )
+            parent = commit.oid
     except (HfHubHTTPError, HFValidationError, httpx.HTTPError) as error:
         raise DipError(f"Cannot push to {repo_id}: {error}") from error
     return commit.commit_url

@@ -1,5 +1,6 @@
 """Write a release whole or not at all, and never before its key."""
 
+import errno
 import os
 import secrets
 import shutil
@@ -21,7 +22,11 @@ from dip_hf.marking.modes import knowing_each_other
 
 
 def is_inside(path: Path, folder: Path) -> bool:
-    return Path(str(path.resolve())).is_relative_to(str(folder.resolve()))
+    # `resolve` raises an error of its own at a loop of links.
+    inner, outer = (
+        str(each) if is_url(each) else os.path.realpath(each) for each in (path, folder)
+    )
+    return Path(inner).is_relative_to(outer)
 
 
 def check_paths(
@@ -44,22 +49,41 @@ def check_paths(
 def staged(output: Path) -> Iterator[Path]:
     """Yields a hidden path to write to, which becomes `output` if the block succeeds."""
     folder = output.parent / f".dip-hf-partial-{secrets.token_hex(8)}"
+    if is_url(output) and not (bucket := [output, *output.parents][-1]).exists():
+        raise DipError(f"There is no {bucket}. Create it first, or mend its name.")
     folder.mkdir(0o700, parents=is_url(output))
     try:
         yield (draft := folder / output.name)
         check_new(output, "output")
         if is_url(output):
-            remote: Any = draft
-            remote.move(output)
+            _move_within_store(draft, output)
             return
         # One time for all files, so that none stands out.
         now = time.time_ns()
         for path in (*draft.rglob("*"), draft):
             os.utime(path, ns=(now, now))
         draft.rename(output)
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise
+        raise DipError(
+            f"There is no room for {output} ({error.strerror}), so nothing was written. A release "
+            "takes as much space as its input."
+        ) from None
     finally:
         with suppress(OSError):
             folder.rmdir() if is_url(folder) else shutil.rmtree(folder)
+
+
+def _move_within_store(draft: Any, output: Any) -> None:
+    """The store copies each file itself, so no data passes through this machine."""
+    names = draft.fs.find(draft.path)
+    moved = [output.path + name.removeprefix(draft.path) for name in names]
+    if not draft.fs.async_impl:
+        for name in moved:
+            draft.fs.makedirs(name.rpartition("/")[0], exist_ok=True)
+    draft.fs.copy(names, moved)
+    draft.fs.rm(names)
 
 
 def check_format(source: Path, output: Path) -> None:

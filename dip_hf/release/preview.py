@@ -1,8 +1,10 @@
 """A private page of marked rows, before and after."""
 
 import base64
+import re
 from collections.abc import Mapping
 from difflib import SequenceMatcher
+from itertools import islice
 from typing import Any
 
 from markupsafe import Markup
@@ -10,12 +12,15 @@ from markupsafe import Markup
 from dip_hf.common.pages import macros, page
 from dip_hf.common.types import Cell
 from dip_hf.kinds.cells import is_file
+from dip_hf.kinds.turns import fields, plain_turn
 from dip_hf.marking.marked import Marked
 from dip_hf.media import images
 
 PREVIEW_ROWS, FEWEST_FOR_A_BUYER = 50, 5
 PREVIEW_CHARACTERS = 400
-PREVIEW_SIDE = 256
+PREVIEW_SIDE, MOST_TURNS, MOST_COLUMNS = 256, 6, 5
+# A word of a script with spaces, or any other character.
+_PIECE = re.compile(r"[^\W\u0e00-\u0eff\u2e80-\u9fff]+|.", re.DOTALL)
 
 
 def _shown(cell: Cell, other: Cell, feature: Any) -> dict[str, Any]:
@@ -28,29 +33,39 @@ def _shown(cell: Cell, other: Cell, feature: Any) -> dict[str, Any]:
     differences = (at for at, (a, b) in enumerate(zip(text, other_text, strict=False)) if a != b)
     start = max(0, next(differences, 0) - PREVIEW_CHARACTERS // 3)
     words, others = (
-        t[start : start + 2 * PREVIEW_CHARACTERS].split(" ") for t in (text, other_text)
+        _PIECE.findall(t[start : start + 2 * PREVIEW_CHARACTERS]) for t in (text, other_text)
     )
     pieces, room = [(False, "…")] * bool(start), PREVIEW_CHARACTERS
     for kind, _, _, first, last in SequenceMatcher(None, others, words, False).get_opcodes():
         if room > 0 and last > first:
-            piece = " ".join(words[first:last])
+            piece = "".join(words[first:last])
             pieces.append((kind != "equal", piece[:room] + "…" * (len(piece) > room)))
             room -= len(piece)
     return {"pieces": pieces}
 
 
 def _as_text(cell: Cell, feature: Any) -> str:
-    if isinstance(cell, list) and all(isinstance(turn, dict) for turn in cell):
-        return " \n".join(": ".join(str(part) for part in turn.values() if part) for turn in cell)
-    return feature.int2str(cell) if hasattr(feature, "int2str") else str(cell)
+    """On one line, or one for each of the first turns, so that a row's height has a limit."""
+    if (
+        isinstance(cell, list)
+        and cell
+        and all(isinstance(t, dict) and fields(t)[0] in t for t in cell)
+    ):
+        turns = ((plain_turn(turn), _one_line(plain_turn(turn)["content"])) for turn in cell)
+        return "\n".join(f"{turn['role']}: {text}" for turn, text in islice(turns, MOST_TURNS))
+    is_named = hasattr(feature, "int2str") and isinstance(cell, int) and cell >= 0
+    return _one_line(feature.int2str(cell) if is_named else str(cell))
 
 
-def preview_section(marked: Marked, most: int = PREVIEW_ROWS, buyer: str = "") -> str:
+def _one_line(text: str) -> str:
+    return re.sub(r"\s*[\r\n]\s*", " ↵ ", re.sub(r"\s{9,}", " " * 8, text))
+
+
+def rows_section(marked: Marked, most: int) -> str:
     sample, cells = marked.edits.sample, marked.edits.cells
-    every = [*cells, *marked.edits.withheld.tolist()]
-    numbers = every[:most]
+    numbers = [*islice(cells, most), *marked.edits.withheld[:most].tolist()][:most]
     changed = (name for number in numbers for name in cells.get(number, ()))
-    names = list(dict.fromkeys([*sample.kind.columns, *changed]))
+    names = list(dict.fromkeys([*sample.kind.columns[-MOST_COLUMNS:], *changed]))
     examples = []
     for number, before in zip(numbers, sample.take(sample.places(numbers), names), strict=True):
         after = before | cells.get(number, {})
@@ -59,9 +74,16 @@ def preview_section(marked: Marked, most: int = PREVIEW_ROWS, buyer: str = "") -
             for side, other in ((before, after), (after, before))
         ]
         examples.append((number + 1, sides if number in cells else sides[:1]))
-    return macros("release/preview.html").preview(
-        f"{buyer}: " * bool(buyer) + str(marked), examples, len(every)
+    return macros("release/preview.html").rows(examples)
+
+
+def preview_section(marked: Marked, most: int = PREVIEW_ROWS, buyer: str = "") -> str:
+    summary, total = (
+        f"{buyer}: " * bool(buyer) + str(marked),
+        marked.rows_changed + marked.rows_withheld,
     )
+    rows = rows_section(marked, most)
+    return macros("release/preview.html").preview(summary, rows, min(most, total), total)
 
 
 def preview_page(copies: Mapping[str, Marked]) -> str:

@@ -7,6 +7,7 @@ from typing import Any
 
 from dip_hf.audit.evidence import Evidence
 from dip_hf.audit.looks import digest_of, looks_with, note_audit
+from dip_hf.audit.report import Report
 from dip_hf.audit.verification import counted, transcript_of
 from dip_hf.common.errors import DipError, check_count, printable
 from dip_hf.data.formats.reading import Reading
@@ -30,9 +31,10 @@ class Lead:
     """In a leaked file, how many of this buyer's marked rows there are."""
     evidence: Evidence | None = field(default=None, repr=False, compare=False)
     """Of a model's answers. Saved, it discloses this buyer's key."""
+    report: Report | None = field(default=None, repr=False, compare=False)
 
     def to_dict(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "evidence"}
+        return {n: value for n, value in vars(self).items() if n not in ("evidence", "report")}
 
 
 @dataclass(frozen=True)
@@ -105,7 +107,9 @@ def _leads_in_model(
         told = transcript_of(*asked, **audit)
         for buyer, key in alike:
             report = counted(key, told, looks, len(copies))
-            yield Lead(buyer, report.verdict, report.p_value, evidence=Evidence.of(key, report))
+            yield Lead(
+                buyer, report.verdict, report.p_value, None, Evidence.of(key, report), report
+            )
 
 
 def trace(

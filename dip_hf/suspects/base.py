@@ -4,20 +4,29 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from types import MappingProxyType
 from typing import Any, Literal
 
 import numpy as np
 
-from dip_hf.common.errors import DipError
+from dip_hf.common.errors import DipError, Remedy
 from dip_hf.common.types import Row
+from dip_hf.media.reasoning import reply_in
 from dip_hf.tasks.base import Answer
 from dip_hf.tasks.requests import Input, Request, ScoreRow
 
 LONGEST_REPLY = 20_000
 MOST_FAILED = 0.2
+MOST_TOKENS = 4096
+"""For a model's reasoning and its reply, by default."""
+A_TEMPLATE = Remedy(
+    "prompt_template",
+    "Which of {classes} fits? {text}",
+    "To make it classify, give a prompt template, such as {}.",
+)
 NOT_A_TABLE_MODEL = (
-    "The key's inputs are rows of a table. Pass a function from a list of rows to their answers, "
-    "or answer the lines of `dip-hf queries`."
+    "The key's inputs are rows of a table. Fill in the answers to its queries, or in Python pass a "
+    "function from a list of rows to their answers."
 )
 
 
@@ -40,6 +49,12 @@ class Scope:
 class Suspect(ABC):
     description: str
     """For the report, which may be shared."""
+    settings: Mapping[str, Any] = MappingProxyType({})
+    """What the owner added to each request, which could steer the answers."""
+    failure: str | None = None
+    """Why the last query that failed did."""
+    doubt: str | None = None
+    """Set if its answers to unmarked inputs show that it cannot be asked rightly."""
 
     @property
     def identity(self) -> str:
@@ -86,11 +101,14 @@ class Losses(Function):
 
 
 def plain_answer(answer: Any) -> Answer:
-    """Tensors, arrays and pipeline outputs as plain data. NaN and empty answers count as failed."""
+    """Tensors, arrays and pipeline outputs as plain data, and a reply without its reasoning.
+
+    NaN, an empty answer and unfinished reasoning count as failed.
+    """
     if hasattr(answer, "tolist"):
         answer = answer.tolist()
     if isinstance(answer, str):
-        return answer[:LONGEST_REPLY]
+        return (reply := reply_in(answer)) and reply[:LONGEST_REPLY]
     if answer is None or isinstance(answer, bool | int):
         return answer
     if isinstance(answer, float):

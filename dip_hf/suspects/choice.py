@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Iterable
 from typing import Any
 
 from dip_hf.common.errors import DipError
@@ -15,6 +16,10 @@ def as_suspect(suspect: Any) -> Suspect:
         from dip_hf.suspects.local import LocalModel
 
         return LocalModel(*parts)
+    if hasattr(suspect, "pretrained_cfg"):
+        from dip_hf.suspects.timm_models import as_function
+
+        return Function(as_function(suspect))
     if callable(suspect):
         return Function(suspect)
     raise DipError(
@@ -38,3 +43,17 @@ def _local_parts(suspect: Any) -> tuple[Any, ...]:
 
 def _is_model(thing: Any) -> bool:
     return hasattr(thing, "can_generate") and hasattr(thing, "config")
+
+
+def class_map_of(pairs: Iterable[str]) -> dict[str, str | None]:
+    parts = [pair.partition("=") for pair in pairs]
+    if not all(sign for _, sign, _ in parts):
+        raise DipError("A class map has THEIRS=OURS, or THEIRS= for a class that you do not have.")
+    return {theirs.strip(): ours.strip() or None for theirs, _, ours in parts}
+
+
+def headers_of(lines: Iterable[str]) -> dict[str, str]:
+    parts = [line.partition(":") for line in lines]
+    if not all(colon for _, colon, _ in parts):
+        raise DipError("A header is written NAME: VALUE.")
+    return {name.strip(): value.strip() for name, _, value in parts}

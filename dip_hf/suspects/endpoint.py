@@ -1,208 +1,205 @@
 """A hosted model: bounded, patient requests, with every failure counted."""
 
-import logging
-import os
-import threading
-import time
-from collections.abc import Mapping
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from dataclasses import dataclass
-from email.utils import mktime_tz, parsedate_tz
+import json
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from itertools import groupby, islice
+from typing import Any
 from urllib.parse import urlsplit
 
-import tenacity
+from anyio.from_thread import BlockingPortal, start_blocking_portal
 
-from dip_hf.common.errors import DipError, check_count, printable
-from dip_hf.suspects.base import MOST_FAILED, Access, Answers, Scope, Suspect
-from dip_hf.suspects.routes import Failure, Route, needs_completions, routes_for
+from dip_hf.common.errors import DipError, check_count
+from dip_hf.common.progress import say
+from dip_hf.common.words import any_words
+from dip_hf.suspects.base import (
+    MOST_FAILED,
+    MOST_TOKENS,
+    Access,
+    Answers,
+    Scope,
+    Suspect,
+    plain_answer,
+)
+from dip_hf.suspects.hosted.connection import TOKEN_VARIABLE, Connection, Failure, token_for
+from dip_hf.suspects.hosted.finding import Finder
+from dip_hf.suspects.hosted.route import Route, Wishes
+from dip_hf.suspects.hosted.scoring import Forced
+from dip_hf.suspects.hosted.session import ATTEMPTS, Session, patiently
+from dip_hf.suspects.hosted.writing import goes_on
 from dip_hf.tasks.base import Answer
-from dip_hf.tasks.requests import Compare, Generate, Request, ScoreRow, ScoreText
+from dip_hf.tasks.requests import (
+    Compare,
+    Generate,
+    Prompt,
+    Request,
+    ScoreRow,
+    ScoreText,
+    goes_as_chat,
+)
 
-TOKEN_VARIABLE = "DIP_HF_API_KEY"
-# A provider's own variable goes to that provider alone: the suspect is not to be trusted with it.
-PROVIDER_VARIABLES = {
-    "api.openai.com": "OPENAI_API_KEY",
-    "router.huggingface.co": "HF_TOKEN",
-    "endpoints.huggingface.cloud": "HF_TOKEN",
-}
-NEUTRAL_TEXT = "The river runs through the town and down to the"
-ATTEMPTS = 4
-LONGEST_WAIT = 120
-NO_SUCH_ROUTE = (404, 405, 501)
-
-log = logging.getLogger(__name__)
+REQUESTS_TO_FIND_ROUTES = 40
 
 
 @dataclass
 class Endpoint(Suspect):
-    """An OpenAI-compatible server, or a Hugging Face inference endpoint for classification.
+    """An OpenAI-compatible server, or a Hugging Face or TEI endpoint for classification.
 
     Args:
         url: the API's base, such as http://localhost:8000/v1, or one full route.
         model: the name to ask an OpenAI-compatible server for.
         token_variable: the environment variable with the API token, if not DIP_HF_API_KEY.
-        max_requests: a hard cap, retries included. By default, four times the queries.
+        timeout: the seconds within which a whole reply must have come.
+        max_requests: a hard cap, retries included. By default, about four times the queries.
         top_logprobs: how many next tokens to ask for in soft mode.
+        max_tokens: how far a model may reason.
+        headers: sent with every request, and never saved.
+        body: fields for every request's body. Evidence states them.
+        token: the API token itself, in place of a variable.
     """
 
-    url: str
+    url: str = field(repr=False)
     model: str | None = None
     token_variable: str | None = None
     concurrency: int = 4
     timeout: float = 60
     max_requests: int | None = None
     top_logprobs: int | None = None
+    max_tokens: int = MOST_TOKENS
+    headers: Mapping[str, str] = field(default_factory=dict, repr=False)
+    body: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    token: str | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
-        parts = urlsplit(self.url)
-        if parts.scheme not in ("http", "https") or not parts.hostname:
-            raise DipError("An endpoint's URL must start with http:// or https://.")
+        try:
+            parts = urlsplit(self.url)
+            is_http = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+        except ValueError:
+            is_http = False
+        if not is_http or not self.url.isprintable():
+            raise DipError(
+                "An endpoint's URL must start with http:// or https://, and name a host."
+            )
         if parts.username or parts.password:
             raise DipError(f"Put the token in the variable {TOKEN_VARIABLE}, not in the URL.")
         if not self.timeout > 0:
             raise DipError("timeout must be above 0 seconds.")
-        check_count("concurrency", self.concurrency)
-        check_count("max_requests", 1 if self.max_requests is None else self.max_requests)
+        if not all(re.fullmatch(r"[\w-]+", name, re.ASCII) for name in self.headers):
+            raise DipError("A header's name has only letters, digits and hyphens.")
+        for name in ("concurrency", "max_requests", "top_logprobs", "max_tokens"):
+            check_count(name, 1 if getattr(self, name) is None else getattr(self, name))
+        try:
+            self.settings = json.loads(json.dumps({**self.body}, allow_nan=False))
+        except (TypeError, ValueError):
+            raise DipError("The body's fields must be a JSON object.") from None
         # A query string can hold a token.
         address = f"{parts.scheme}://{parts.netloc}{parts.path}"
         self.description = f"{self.model} at {address}" if self.model else f"endpoint {address}"
-        self.requests_sent = 0
+        self._session = Session(self.token_variable or TOKEN_VARIABLE, self.max_requests)
+        self._finder: Finder | None = None
 
-    def _token(self) -> str | None:
-        if self.token_variable and not os.environ.get(self.token_variable):
-            raise DipError("The environment variable that was named for the token is not set.")
-        parts = urlsplit(self.url)
-        own = [
-            variable
-            for host, variable in PROVIDER_VARIABLES.items()
-            if parts.scheme == "https" and f".{parts.hostname}".endswith(f".{host}")
-        ]
-        names = filter(None, (self.token_variable, TOKEN_VARIABLE, *own))
-        return next((os.environ[name].strip() for name in names if os.environ.get(name)), None)
+    @property
+    def requests_sent(self) -> int:
+        return self._session.sent
 
-    def _session(self, like: Request, queries: int) -> "_Session":
-        token = self._token()
-        routes = routes_for(self.url, self.model, token, self.timeout, self.top_logprobs, like)
-        cap = self.max_requests or self.requests_sent + ATTEMPTS * (queries + len(routes))
-        return _Session(self, routes, cap, token)
-
-    def _can_answer(self, request: Request) -> bool:
-        session = self._session(request, 1)
-        return bool(session.routes) and session.answer(request) is not None
+    @contextmanager
+    def _connected(self) -> Iterator[tuple[BlockingPortal, Finder]]:
+        """Requests run in a loop of their own, so that leaving ends them at once."""
+        token = self.token or token_for(self.url, self.token_variable)
+        self._session.connection = link = Connection(self.url, token, self.headers, self.timeout)
+        self._session.allowed = self._session.sent + REQUESTS_TO_FIND_ROUTES
+        wishes = Wishes(self.model, self.settings, self.top_logprobs, self.max_tokens)
+        self._finder = self._finder or Finder(self._session, link.url.path, wishes)
+        with start_blocking_portal() as portal, portal.wrap_async_context_manager(link.client):
+            yield portal, self._finder
 
     def access(self, like: ScoreRow) -> Access:
-        """Found with a text that is no part of the key."""
         if not isinstance(like, ScoreText | Compare):
             return "answers"
-        if self._can_answer(ScoreText({}, "", NEUTRAL_TEXT, "text")):
-            return "losses"
-        return "answers" if self._can_answer(Generate(NEUTRAL_TEXT, "text", 1, True)) else "replies"
+        say(f"Finding out what {self.description} can tell, with a few unmarked requests.")
+        with self._connected() as (portal, finder):
+            if portal.call(finder.routes_for, like):
+                return "losses"
+            can_go_on = portal.call(finder.routes_for, Generate("", "text", 1, True))
+            return "answers" if can_go_on else "replies"
 
     def ask(self, requests: Mapping[int, Request], scope: Scope) -> Answers:
-        for _, alike in groupby(requests.items(), lambda item: needs_completions(item[1])):
-            yield from self._ask_on_one_route(dict(alike), scope)
+        self.failure = self.doubt = None
+        try:
+            with self._connected() as (portal, finder):
+                first = next(iter(requests.values()))
+                scoring = (
+                    portal.call(finder.routes_for, first) if isinstance(first, ScoreRow) else []
+                )
+                count = sum(_cost(each, scoring) for each in requests.values())
+                self._session.allowed += ATTEMPTS * count
+                say(
+                    f"Asking {self.description}: {count:,} requests, after a few unmarked ones. "
+                    f"With retries, at most {self._session.cap - self.requests_sent:,}."
+                )
+                for _, alike in groupby(requests.items(), lambda item: _goes_on(item[1])):
+                    yield from self._ask_alike(portal, finder, dict(alike), scope)
+                self.doubt = finder.doubt
+        finally:
+            # The model behind a URL can change before the next audit.
+            self._finder, self._session.is_awake = None, False
 
-    def _ask_on_one_route(self, requests: Mapping[int, Request], scope: Scope) -> Answers:
-        session = self._session(next(iter(requests.values())), len(requests))
+    def _ask_alike(
+        self, portal: BlockingPortal, finder: Finder, requests: Mapping[int, Request], scope: Scope
+    ) -> Answers:
+        if not (routes := portal.call(finder.routes_for, next(iter(requests.values())))):
+            self.failure = str(finder.give_up())
+            return
         waiting, failed = iter(requests.items()), 0
         running: dict[Future[Answer], int] = {}
-        with ThreadPoolExecutor(self.concurrency) as pool:
+        try:
+            while True:
+                # Past the limit of failures no verdict can come, so no more is spent.
+                if failed <= MOST_FAILED * scope.queries:
+                    for number, request in islice(waiting, self.concurrency - len(running)):
+                        running[portal.start_task_soon(self._answer, routes, request)] = number
+                if not running:
+                    break
+                for future in wait(running, return_when=FIRST_COMPLETED).done:
+                    failed += future.result() is None
+                    yield running.pop(future), future.result()
+        finally:
+            for future in running:
+                future.cancel()
+
+    async def _answer(self, routes: Sequence[Route], request: Request) -> Answer:
+        if isinstance(request, Prompt) and goes_as_chat(request):
+            routes = routes[::-1]
+        found: list[Any] = []
+        for route in routes:
             try:
-                while True:
-                    # The first query finds the route alone. Past the limit of failures the
-                    # verdict is "inconclusive" whatever else comes, so no more is spent.
-                    room = self.concurrency if session.settled else 1
-                    if not session.stop.is_set() and failed <= MOST_FAILED * scope.queries:
-                        for number, request in islice(waiting, room - len(running)):
-                            running[pool.submit(session.answer, request)] = number
-                    if not running:
-                        break
-                    for future in wait(running, return_when=FIRST_COMPLETED).done:
-                        failed += future.result() is None
-                        yield running.pop(future), future.result()
-            except KeyboardInterrupt:
-                # Requests in flight are paid for, so their answers are kept.
-                session.stop.set()
-                yield from ((number, future.result()) for future, number in running.items())
-                raise
-            finally:
-                session.stop.set()
-        if session.fatal:
-            raise DipError(session.fatal)
-        if failed:
-            log.warning("%d queries failed. The last cause: %s", failed, session.last_cause)
+                found.append(await patiently(route.answer, request))
+            except Failure as failure:
+                self.failure = _without_query(failure, request)
+                if isinstance(request, ScoreRow):
+                    return None
+            if found and not isinstance(request, ScoreRow):
+                return plain_answer(found[0])
+        # A row fits best in the form that it was trained in.
+        return (found[-1] if isinstance(request, Compare) else min(found)) if found else None
 
 
-class _Session:
-    """What the threads of one audit share: the route, the cap, and any pause that was asked for."""
+def _goes_on(request: Request) -> bool:
+    return isinstance(request, Prompt) and goes_on(request)
 
-    def __init__(
-        self, endpoint: Endpoint, routes: list[Route], cap: int, token: str | None
-    ) -> None:
-        self.endpoint, self.routes, self.cap, self.token = endpoint, routes, cap, token
-        self.lock, self.stop = threading.Lock(), threading.Event()
-        self.settled, self.not_before = False, 0.0
-        self.fatal: str | None = None
-        self.last_cause = "an empty reply, or a refusal"
 
-    def answer(self, request: Request) -> Answer:
-        retrying = tenacity.Retrying(
-            retry=tenacity.retry_if_exception(lambda e: isinstance(e, Failure) and e.may_pass),
-            stop=tenacity.stop_after_attempt(ATTEMPTS) | tenacity.stop_when_event_set(self.stop),
-            wait=tenacity.wait_random_exponential(0.25),
-            reraise=True,
-        )
-        try:
-            return retrying(self._attempt, request)
-        except Failure as failure:
-            self._failed(failure)
-        except DipError as error:
-            self._end(str(error))
-        return None
+def _cost(request: Request, scoring: Sequence[Route]) -> int:
+    texts = len(request.sides) if isinstance(request, Compare) else 1
+    return texts * sum(2 + r.is_chat if isinstance(r, Forced) else 1 for r in scoring) or 1
 
-    def _attempt(self, request: Request) -> Answer:
-        while (pause := self.not_before - time.time()) > 0 and not self.stop.wait(pause):
-            pass
-        with self.lock:
-            if self.endpoint.requests_sent >= self.cap:
-                self.last_cause = f"the cap of {self.cap} requests was reached"
-                self.stop.set()
-            if self.stop.is_set():
-                return None
-            self.endpoint.requests_sent += len(request.sides) if isinstance(request, Compare) else 1
-        try:
-            answer = self.routes[0](request)
-        except Failure as failure:
-            if not self.settled and failure.status in NO_SUCH_ROUTE and len(self.routes) > 1:
-                self.routes.pop(0)
-                return self._attempt(request)
-            self._pause(failure.retry_after)
-            raise
-        self.settled = True
-        return answer
 
-    def _pause(self, retry_after: str | None) -> None:
-        date = parsedate_tz(retry_after or "")
-        try:
-            seconds = mktime_tz(date) - time.time() if date else float(retry_after or 0)
-        except ValueError:
-            return
-        if seconds > LONGEST_WAIT:
-            self._end(f"The endpoint asks to wait {seconds:.0f} seconds. Resume the audit then.")
-        self.not_before = max(self.not_before, time.time() + seconds)
-
-    def _failed(self, failure: Failure) -> None:
-        cause = str(failure).replace(self.token, "[token]") if self.token else str(failure)
-        self.last_cause = printable(cause[:300])
-        if failure.status == 401 or (failure.status == 403 and not self.settled):
-            variable = self.endpoint.token_variable or TOKEN_VARIABLE
-            self._end(f"The endpoint refuses access. Put a valid API token in {variable}.")
-        elif not self.settled and failure.status in NO_SUCH_ROUTE:
-            self._end(f"The endpoint has no such route or model: {self.last_cause}")
-        elif not self.settled and failure.unreachable:
-            self.stop.set()
-
-    def _end(self, reason: str) -> None:
-        self.fatal = self.fatal or reason
-        self.stop.set()
+def _without_query(failure: Failure, request: Request) -> str:
+    """A server's error can quote the query, and a report may be shared."""
+    if not str(failure).startswith("HTTP") and failure.lasts:
+        return str(failure)
+    words = {word for word in any_words(str(request.input)) if len(word) > 3 or not word.isascii()}
+    quoted = "|".join([r"(?:\\u\w{4})+", *map(re.escape, sorted(words, key=len, reverse=True))])
+    return re.sub(quoted, "…", str(failure), flags=re.IGNORECASE)

@@ -29,9 +29,17 @@ LONGEST_INPUT = 512
 SIMILARITY_SCALE = 20
 
 
+def longest_input(model: Any) -> int:
+    own = getattr(model.config, "max_position_embeddings", None) or -1
+    return own if 0 < own < LONGEST_INPUT else LONGEST_INPUT
+
+
 def _encoded(model: Any, tokenizer: Any, *texts: object, **more: object) -> Any:
-    longest = min(LONGEST_INPUT, getattr(model.config, "max_position_embeddings", LONGEST_INPUT))
-    settings = {"truncation": True, "max_length": longest, "return_tensors": "pt"} | more
+    settings = {
+        "truncation": True,
+        "max_length": longest_input(model),
+        "return_tensors": "pt",
+    } | more
     return tokenizer(*texts, **settings).to(model.device)
 
 

@@ -9,11 +9,13 @@ from operator import itemgetter
 from typing import Any, NamedTuple
 
 import torch
-from jinja2 import TemplateError
 from torch import Tensor
 
+from dip_hf.common.errors import DipError
+from dip_hf.media.reasoning import open_tag, parted
+from dip_hf.suspects.templates import before_reply
 from dip_hf.tasks.base import Answer
-from dip_hf.tasks.requests import ScoreText, as_text, followed_by
+from dip_hf.tasks.requests import ScoreText, as_text, as_turns, followed_by
 
 LONGEST, BATCH_TOKENS = 1024, 512
 ROWS_FOR_A_LAYOUT = 16
@@ -33,11 +35,11 @@ def encodings(tokenizer: Any, request: ScoreText, two_part: bool) -> list[TokenI
             TokenIds(*(tokenizer(t)["input_ids"] for t in (as_text(prompt) or text[:40], text)))
         ]
     if templated:
-        turns = [{"role": "user", "content": prompt}] if isinstance(prompt, str) else prompt
-        # Some templates refuse a system prompt, or turns that do not alternate.
-        with suppress(TemplateError):
-            start = tokenizer.apply_chat_template(turns, add_generation_prompt=True)["input_ids"]
-            found.append(TokenIds(start, tokenizer(text, add_special_tokens=False)["input_ids"]))
+        reasons = bool(parted(text)[0])
+        with suppress(DipError):
+            start = before_reply(tokenizer, as_turns(prompt), reasons=reasons)
+            start = start.rstrip().removesuffix(tag) if (tag := open_tag(start)) else start
+            found.append(TokenIds(*tokenizer([start, text], add_special_tokens=False)["input_ids"]))
     if not (found and request.form == "chat"):
         ids = tokenizer(whole := followed_by(prompt, text))["input_ids"]
         # Nothing predicts the very first token.

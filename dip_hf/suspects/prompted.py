@@ -1,10 +1,12 @@
 """Use a generative model as a classifier or regressor, through a prompt template."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+from PIL import Image
 
 from dip_hf.common.errors import DipError
-from dip_hf.suspects.base import Answers, Scope, Suspect
 from dip_hf.tasks.base import Answer, ClassMap, token_chances
 from dip_hf.tasks.requests import Classify, Generate, NextToken, Request
 
@@ -15,18 +17,24 @@ _NUMBER = re.compile(r"-?\d+(?:\.\d+)?")
 
 def _fill(template: str, request: Request) -> str:
     """Unlike `str.format`, this leaves other braces alone and reads nothing from the input."""
-    if not (isinstance(request, Classify) and isinstance(request.input, str | tuple)):
-        raise DipError("A prompt template is for a text classification or regression key.")
-    text, pair = (request.input, "") if isinstance(request.input, str) else request.input
+    if not isinstance(request, Classify) or isinstance(request.input, dict):
+        raise DipError("A prompt template is for a classification or regression key.")
+    # A picture goes beside the prompt.
+    item = "" if isinstance(request.input, Image.Image) else request.input
+    text, pair = (item, "") if isinstance(item, str) else item
     values = {"text": text, "text_pair": pair, "classes": ", ".join(request.classes)}
     return _FIELD.sub(lambda match: values[match[1]], template)
 
 
-def filled(template: str, requests: Iterable[Request]) -> list[str]:
+def filled(template: str, requests: Collection[Request]) -> list[str]:
     """The prompt for each request."""
-    if "{text}" not in template:
+    if "{text}" not in template and not all(_picture(each) for each in requests):
         raise DipError("The prompt template must contain {text}, where the input goes.")
     return [_fill(template, request) for request in requests]
+
+
+def _picture(request: Request) -> Image.Image | None:
+    return request.input if isinstance(request.input, Image.Image) else None
 
 
 def _spoken(name: str) -> str:
@@ -75,22 +83,11 @@ class ReplyParser:
         return dict.fromkeys(self.classes, 0.0) | {name: c / total for name, c in chances.items()}
 
 
-class Prompted(Suspect):
-    """Yields the raw replies, so that they can be saved. `ReplyParser` reads them."""
-
-    def __init__(self, suspect: Suspect, template: str) -> None:
-        self.suspect, self.template, self.description = suspect, template, suspect.description
-
-    @property
-    def identity(self) -> str:
-        return self.suspect.identity
-
-    def ask(self, requests: Mapping[int, Request], scope: Scope) -> Answers:
-        prompts = zip(requests, filled(self.template, requests.values()), strict=True)
-        first = next(iter(requests.values()))
-        soft = isinstance(first, Classify) and first.needs_scores
-        asked = {
-            n: NextToken(p, "chat") if soft else Generate(p, "chat", REPLY_TOKENS)
-            for n, p in prompts
-        }
-        return self.suspect.ask(asked, scope)
+def as_prompts(template: str, requests: Sequence[Request]) -> list[Request]:
+    """What a generative model is asked in their place. `ReplyParser` reads its replies."""
+    soft = isinstance(first := requests[0], Classify) and first.needs_scores
+    prompts = (
+        NextToken(text, "chat") if soft else Generate(text, "chat", REPLY_TOKENS)
+        for text in filled(template, requests)
+    )
+    return [replace(p, picture=_picture(r)) for p, r in zip(prompts, requests, strict=True)]

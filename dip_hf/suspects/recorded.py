@@ -13,9 +13,10 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-from dip_hf.common.errors import DipError
+from dip_hf.common.errors import DipError, Remedy
 from dip_hf.common.private import MAX_KEY_BYTES
 from dip_hf.common.words import any_words
+from dip_hf.media.sheets import workbook_as_csv
 from dip_hf.suspects.base import Access, Answers, Scope, Suspect, plain_answer
 from dip_hf.tasks.base import Answer
 from dip_hf.tasks.requests import Request, ScoreRow
@@ -41,7 +42,7 @@ def query_id(commitment: str, number: int) -> str:
 
 
 class Recorded(Suspect):
-    """A file of answers: JSON Lines, a JSON list or CSV. docs/audits.md has the format."""
+    """A file of answers: JSON Lines, a JSON list, CSV or Excel. docs/audits.md has the format."""
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path)
@@ -67,6 +68,10 @@ class Recorded(Suspect):
         template = self.header.get("prompt_template")
         return template if isinstance(template, str) else None
 
+    @property
+    def added(self) -> dict[str, Any]:
+        return added if isinstance(added := self.header.get("added"), dict) else {}
+
     def access(self, like: ScoreRow) -> Access:
         first = self.records[0][1] if self.records else None
         names = {str(name).strip().lower() for name in first} if isinstance(first, dict) else ()
@@ -75,8 +80,11 @@ class Recorded(Suspect):
 
     def queries_asked(self, scope: Scope) -> int:
         """An audit's own record says so. Otherwise missing answers count as failed."""
-        if not (found := self.answers(scope.commitment, scope.key_queries)):
-            raise DipError(f"{self.path} holds no answers.")
+        found = self.answers(scope.commitment, scope.key_queries)
+        if not found or (not self.header and all(each is None for each in found.values())):
+            raise DipError(
+                f"{self.path} holds no answers. Fill them in, save it, and choose it again."
+            )
         planned = str(self.header.get("queries"))
         return max(int(planned) if planned.isdecimal() else scope.queries, max(found) + 1)
 
@@ -123,7 +131,8 @@ class Recorded(Suspect):
         if len(answers) < queries:
             raise DipError(
                 f"{self.path} has {len(answers)} answers without ids, for {queries} queries. "
-                f"{keep} If you asked only the first ones, give their number."
+                f"{keep}",
+                Remedy("queries", len(answers), "If you asked only the first ones, give {}."),
             )
         runs = [str(answer).casefold() for answer, _ in groupby(answers)]
         numbers = [each for each in answers if isinstance(each, int | float)]
@@ -176,6 +185,8 @@ def _read_records(path: Path) -> list[tuple[int, Any]]:
     try:
         if path.stat().st_size > MAX_KEY_BYTES:
             raise DipError(f"{path} is over the limit of {MAX_KEY_BYTES >> 20} MiB for answers.")
+        if path.suffix.lower() == ".xlsx":
+            return _read_sheet(workbook_as_csv(path.read_bytes(), str(path)), path)
         text = path.read_bytes().decode("utf-8-sig")
     except OSError as error:
         raise DipError(f"Cannot read the answers {path}: {error.strerror}.") from None

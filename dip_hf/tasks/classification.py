@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dip_hf.common.errors import DipError
+from dip_hf.common.errors import DipError, Remedy
 from dip_hf.common.types import Cell, Indices, Scores
 from dip_hf.tasks.base import NO_GROUP, Answer, ClassMap, Outcomes, Task, as_probabilities
 
@@ -61,9 +61,9 @@ def _missing(counts: Sequence[Mapping[str, Cell]], names: Collection[str]) -> Se
     total = sum(each["counts"] for each in counts)
     if common := [each["values"] for each in words if each["counts"] > MOST_MISSING * total]:
         raise DipError(
-            f"Many rows have the label {common[0]!r}. If that means no label, give unlabelled="
-            f"[{common[0]!r}] or --unlabelled {common[0]}. If it is a class, give unlabelled=[] or "
-            "--unlabelled ''."
+            f"Many rows have the label {common[0]!r}.",
+            Remedy("unlabelled", [common[0]], "If that means no label, give {}."),
+            Remedy("unlabelled", [], "If it is a class, give {}."),
         )
     # A scale from -n to n has -1 as a class.
     numbers = {int(name) for name in names if re.fullmatch(r"-?\d{1,9}", name)}
@@ -140,9 +140,9 @@ class Classification(Task):
         if unknown:
             raise DipError(
                 f"The suspect answers {sorted(unknown)[:8]}, but the key's classes are "
-                f"{list(self.outcomes.names[:20])}. Say which is which with class_map="
-                "{'theirs': 'ours'} or --class-map THEIRS=OURS. For a model that answers in "
-                "sentences, give a prompt template."
+                f"{list(self.outcomes.names[:20])}.",
+                Remedy("class_map", {"THEIRS": "OURS"}, "Say which is which, as in {}."),
+                Remedy("prompt_template", "{text}", "If it answers in sentences, give {}."),
             )
         return rows
 
@@ -172,8 +172,12 @@ class Classification(Task):
             if len(answer) != len(self.outcomes.names) and not mapping:
                 raise DipError(
                     f"The suspect gives {len(answer)} scores for each input, but the key has "
-                    f"{len(self.outcomes.names)} classes. Map LABEL_0, LABEL_1, ... to them "
-                    "with class_map or --class-map."
+                    f"{len(self.outcomes.names)} classes.",
+                    Remedy(
+                        "class_map",
+                        {"LABEL_0": self.outcomes.names[0]},
+                        "Map LABEL_0, LABEL_1, ... to them, as in {}.",
+                    ),
                 )
             return _positions(len(answer)), as_probabilities(answer)
         if self.mode == "soft":

@@ -10,8 +10,8 @@ from dip_hf.common.types import Indices, Scores
 from dip_hf.tasks.base import NO_GROUP, NO_OUTCOMES, Answer, ClassMap, Outcomes, Task
 
 ONLY_LOSSES = (
-    "This key's rows are of no known task, so it needs the suspect's loss on each: pass "
-    'dip_hf.Losses(function), or add a "loss" to each line of `dip-hf queries`.'
+    "This key's rows are of no known task, so it needs the suspect's loss on each. Fill "
+    'in a "loss" for each of its queries, or in Python pass dip_hf.Losses(function).'
 )
 
 

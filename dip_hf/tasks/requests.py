@@ -1,7 +1,8 @@
 """What a suspect is asked. A request says nothing of the key's targets or its kind of row."""
 
+import zlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, Literal, TypeAlias
 
 Input: TypeAlias = Any
@@ -26,6 +27,11 @@ class Classify(Request):
 @dataclass(frozen=True)
 class Prompt(Request):
     form: Form
+    _: KW_ONLY
+    reasons: bool = False
+    """Whether the dataset's replies come after reasoning."""
+    picture: Input = None
+    """One that the prompt asks about."""
 
 
 @dataclass(frozen=True)
@@ -139,3 +145,41 @@ def followed_by(prompt: Input, text: str) -> str:
     start = as_text(prompt)
     apart = not start or start[-1].isspace() or text[:1].isspace()
     return start + ("" if apart else "\n") + text
+
+
+def as_turns(prompt: Input) -> list[dict[str, Any]]:
+    return [{"role": "user", "content": prompt}] if isinstance(prompt, str) else list(prompt)
+
+
+def without_system_turn(turns: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Some models have no such role. Trainers then put its text before the user's."""
+    if len(turns) < 2 or turns[0]["role"] != "system":
+        return turns
+    return [turns[1] | {"content": f"{turns[0]['content']}\n\n{turns[1]['content']}"}, *turns[2:]]
+
+
+def with_system_prompt(request: Request, text: str) -> Request:
+    """It takes the place of the dataset's own."""
+
+    def turns(prompt: Input) -> Input:
+        others = (turn for turn in as_turns(prompt) if turn["role"] != "system")
+        return [{"role": "system", "content": text}, *others]
+
+    if isinstance(request, Prompt) and not (
+        request.form == "text" and isinstance(request.input, str)
+    ):
+        return replace(request, input=turns(request.input), form=_as_chat(request.form))
+    if isinstance(request, ScoreText | Compare) and request.form != "text":
+        return replace(request, prompt=turns(request.prompt), form="chat")
+    return request
+
+
+def _as_chat(form: Form) -> Form:
+    return "chat" if form == "either" else form
+
+
+def goes_as_chat(request: Prompt) -> bool:
+    """Prompt rows may have been trained bare or as a chat, so half go each way."""
+    if request.form == "either":
+        return bool(zlib.crc32(request.input.encode(errors="replace")) % 2)
+    return request.form == "chat"

@@ -20,7 +20,7 @@ STAND_IN = {
 }
 # A silent mark shows only in a model that has fitted its rows.
 FITTING_EPOCHS = {"image": 12, "text": 6}
-FAINT = ("ripples", "subtle")
+FAINT = ("ripples", "specks", "subtle")
 SIDES = (8, 32)
 
 

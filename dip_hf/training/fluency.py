@@ -6,10 +6,10 @@ from functools import cache
 import numpy as np
 import torch
 from torch.nn import functional
-from tqdm.auto import tqdm
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from dip_hf.common.hardware import device, half_precision
+from dip_hf.common.progress import counted
 from dip_hf.common.types import Scores
 from dip_hf.training.supervised import padded
 
@@ -31,7 +31,7 @@ def worst_stretch(texts: Sequence[str]) -> Scores:
         tokenizer = AutoTokenizer.from_pretrained(MODEL)
         dtype = torch.bfloat16 if half_precision() else torch.float32
         model = AutoModelForCausalLM.from_pretrained(MODEL, dtype=dtype).to(device())
-        for at in tqdm(range(0, len(new), BATCH), "Reading", delay=2, leave=False):
+        for at in counted(range(0, len(new), BATCH), "Reading"):
             some = new[at : at + BATCH]
             starts = [tokenizer.eos_token + text[: 10 * TOKENS] for text in some]
             ids = padded([row[: TOKENS + 1] for row in tokenizer(starts).input_ids], -100)

@@ -15,11 +15,10 @@ from dip_hf.marking.options import Options
 from dip_hf.marking.rate import HIGHEST_RATE
 from dip_hf.training.bench import Bench, Watermarked
 from dip_hf.training.examples import objects
+from dip_hf.training.quick import MARGIN
 from dip_hf.training.steps import CLEANING
 from dip_hf.training.theft import Theft
 
-# Keys and trainings differ by two or three decades, so a bare detection is not enough.
-MARGIN = 100
 MOST_RATES = 5
 MOST_ROWS, MOST_MARKED = 70_000, 3_000
 # A pretrained language model reads some 150 tokens a second on two cores.

@@ -11,10 +11,10 @@ from dip_hf.common.types import Indices, Scores
 from dip_hf.marking.silent.stand_ins import sparse_ridge, word_features
 from dip_hf.media.tokens import Tokens
 
-RUN, LEAST_ROWS = 3, 3
+RUN, LONG_RUN, LEAST_ROWS = 3, 8, 3
 # A mark has at most about this many rows, or this share of them.
 RARE_ROWS, RARE_SHARE = 40, 0.002
-BORDER = 8
+BORDER, LONE_PIXELS = 8, 6
 _MIX = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -28,19 +28,26 @@ def _highest(values: Scores, rows: Indices, count: int) -> Scores:
     return highest
 
 
-def repeated_runs(texts: Sequence[str]) -> Scores:
-    """Three words that recur, of which one hardly occurs anywhere else."""
-    tokens = _tokens(texts)
-    if len(tokens.ids) < RUN:
-        return np.zeros(len(texts))
-    runs, rows = (
-        np.lib.stride_tricks.sliding_window_view(a, RUN) for a in (tokens.ids, tokens.rows)
+def _runs(tokens: Tokens, length: int) -> tuple[Indices, Indices, Indices]:
+    """Each run of words, its row, and how often it occurs."""
+    ids, rows = (
+        np.lib.stride_tricks.sliding_window_view(np.pad(a, (0, length), constant_values=-1), length)
+        for a in (tokens.ids, tokens.rows)
     )
-    runs, rows = runs[rows[:, 0] == rows[:, -1]], rows[rows[:, 0] == rows[:, -1], 0]
-    hashes = runs.astype(np.uint64) @ _MIX ** np.arange(RUN, dtype=np.uint64)
+    whole = (rows[:, 0] == rows[:, -1]) & (rows[:, 0] >= 0)
+    hashes = ids[whole].astype(np.uint64) @ _MIX ** np.arange(length, dtype=np.uint64)
     _, which, counts = np.unique(hashes, return_inverse=True, return_counts=True)
-    rarest = np.bincount(tokens.ids)[runs].min(axis=1)
-    return _highest(np.log(counts[which]) * counts[which] / rarest, rows, len(texts))
+    return ids[whole], rows[whole, 0], counts[which]
+
+
+def repeated_runs(texts: Sequence[str]) -> Scores:
+    """Eight words that recur; or three, of which one hardly occurs anywhere else."""
+    tokens = _tokens(texts)
+    (runs, rows, counts), (_, long_rows, long_counts) = _runs(tokens, RUN), _runs(tokens, LONG_RUN)
+    telling = np.log(counts) * counts / np.bincount(tokens.ids)[runs].min(axis=1)
+    return _most_extreme(
+        _highest(telling, rows, len(texts)), _highest(1.0 * long_counts, long_rows, len(texts))
+    )
 
 
 def telling_words(texts: Sequence[str], labels: Indices) -> Scores:
@@ -65,7 +72,7 @@ def _most_extreme(*measures: NDArray[np.floating]) -> Scores:
 
 
 def odd_pixels(pictures: NDArray[np.uint8]) -> Scores:
-    """Saturation, a lifted black, fine grain in light or colour, and a peak in the spectrum."""
+    """Saturation, a lifted black, lone pixels, fine grain, and a peak in the spectrum."""
     parts = np.array_split(pictures, pictures.size // 2**22 + 1)
     return _most_extreme(*np.concatenate(list(map(_pixel_measures, parts)), axis=1))
 
@@ -79,6 +86,8 @@ def _pixel_measures(pictures: NDArray[np.uint8]) -> NDArray[np.floating]:
         np.abs(np.diff(each, 2, axis=1)).reshape(len(each), -1).mean(axis=1)
         for each in (light, colour)
     ]
+    around = np.array([np.roll(light, step, axis) for step in (1, -1) for axis in (1, 2)])
+    lone = np.maximum(light - around.max(axis=0), around.min(axis=0) - light)
     power = np.abs(np.fft.rfft2(pixels, axes=(1, 2))).max(axis=3)
     radius = np.hypot(np.fft.fftfreq(pixels.shape[1])[:, None], np.fft.rfftfreq(pixels.shape[2]))
     # A photograph's spectrum falls with the frequency, and edges fill its two axes.
@@ -88,6 +97,7 @@ def _pixel_measures(pictures: NDArray[np.uint8]) -> NDArray[np.floating]:
             saturated.mean(axis=(1, 2)),
             ((light > 0) & (light < 16)).mean(axis=(1, 2)),
             rough[0],
+            np.sort(lone.reshape(len(lone), -1))[:, -LONE_PIXELS:].mean(axis=1),
             rough[1] / (rough[0] + 1),
             level.max(axis=1, initial=0) / (level.mean(axis=1) + 1),
         ]

@@ -1,12 +1,16 @@
 """Triggers change one input. A new one is a class and an entry in `BUILT_IN`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from statistics import median
+
+from PIL import Image
 
 from dip_hf.common.errors import DipError
 from dip_hf.triggers.base import Context, Foreign, Trigger
 from dip_hf.triggers.image import Blend, Frame, OodImages, Patch, Reflection, Subtle, Warp
 from dip_hf.triggers.names import Names
-from dip_hf.triggers.ripples import Ripples
+from dip_hf.triggers.ripples import THUMBNAIL, Ripples
+from dip_hf.triggers.specks import Specks
 from dip_hf.triggers.text import OodTexts, Sentence, Style, Word
 
 __all__ = ["BUILT_IN", "Context", "OodImages", "OodTexts", "Trigger", "name_of", "resolve"]
@@ -15,6 +19,7 @@ BUILT_IN: dict[str, dict[str, Callable[[], Trigger]]] = {
     "text": {"name": Names, "sentence": Sentence, "word": Word, "style": Style, "ood": OodTexts},
     "image": {
         "ripples": Ripples,
+        "specks": Specks,
         "frame": Frame,
         "subtle": Subtle,
         "patch": Patch,
@@ -25,6 +30,7 @@ BUILT_IN: dict[str, dict[str, Callable[[], Trigger]]] = {
     },
 }
 DEFAULT = {"text": "name", "image": "ripples"}
+ICON = 24
 PAPER_NAMES = {"physical": "reflection", "dynamic": "warp"}
 
 
@@ -40,6 +46,13 @@ def resolve(trigger: object, modality: str) -> Trigger:
     if found.modality != modality:
         raise DipError(f"This trigger is for {found.modality}, but the inputs are {modality}.")
     return found
+
+
+def default_for(pictures: Sequence[Image.Image]) -> Trigger:
+    """Pretrained networks are seldom used on icons, or on small grey pictures."""
+    side = median(min(each.size) for each in pictures)
+    is_grey = all(each.mode in ("1", "L", "LA") for each in pictures)
+    return Specks() if side < ICON or (is_grey and side <= THUMBNAIL) else Ripples()
 
 
 def name_of(trigger: Trigger) -> str:

@@ -46,6 +46,8 @@ class Trigger(ABC):
     """Whether every probe is faded. Otherwise every other one is."""
     wants_arguable_rows = False
     """Whether a labelled mark should go on rows that could as well have its target."""
+    selection = "kmeans"
+    """How rows are chosen otherwise."""
     weaves = False
     """Whether `weave` writes the targets of generation. Otherwise the kind of row places them."""
 

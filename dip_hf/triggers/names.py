@@ -33,6 +33,7 @@ class Names(Trigger):
     """
 
     modality = "text"
+    selection = "random"
     wants_arguable_rows = weaves = True
 
     def needs_in(self, context: Context) -> Needs | None:

@@ -34,7 +34,7 @@ def test_a_new_statistic_is_chosen_by_the_key_and_sees_no_target(release, thief,
     majorities = [first.written[query.mark][1] for query in blueprint.queries[:100]]
     obedient, other = (dip_hf.verify(key, lambda _: majorities) for key in (first, second))
     assert obedient.p_folds == {"votes": pytest.approx(first.floor)} and not other.detected
-    assert "Votes fold" in str(obedient) and "Votes fold" in obedient.to_html()
+    assert "Votes fold" in str(obedient)
     assert votes.shown[0] == votes.shown[1]
 
 

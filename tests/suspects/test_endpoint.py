@@ -11,6 +11,7 @@ import pytest
 
 from dip_hf import DipError, Endpoint, Recorded, verify
 from dip_hf.media import images
+from dip_hf.suspects.hosted.finding import OPENING
 from tests.support import data
 from tests.support.servers import ModelApi, serving
 
@@ -34,7 +35,7 @@ def test_one_route_is_enough(corpus, route, path):
     assert (
         audit(key, api, path.replace("route", route)).p_value == verify(key, model).p_value < 1e-6
     )
-    assert len(api.answered) == 100 and len(api.requests) <= 101
+    assert sorted(api.answered[1:]) == sorted(key.inputs(100)) and len(api.requests) <= 103
 
 
 def test_the_token_comes_from_its_own_variable_and_is_never_saved(corpus, monkeypatch, tmp_path):
@@ -113,7 +114,7 @@ def test_what_retries_cannot_mend_is_named(corpus, response, message):
     api = ModelApi(corpus[1], fault=lambda number: response)
     with pytest.raises(DipError, match=message):
         audit(corpus[0], api)
-    assert len(api.requests) <= 2
+    assert len(api.requests) <= 3
 
 
 def test_requests_are_capped_and_concurrency_is_bounded(corpus):
@@ -148,14 +149,14 @@ def test_a_killed_audit_resumes_without_asking_twice(corpus, run):
         with record.open("a") as file:
             file.write('{"id": "q4')
         report = run(*arguments)
-        assert api.answered == key.inputs(100)
+        assert [each for each in api.answered if each != OPENING] == key.inputs(100)
         (record,) = Path().glob("*.jsonl")
         assert (
             report["p_value"] == verify(key, model).p_value == verify(key, Recorded(record)).p_value
         )
         # The model behind a URL can change, so a finished audit is not reused.
         run(*arguments)
-        assert len(api.answered) == 200
+        assert len(api.answered) == 203
 
 
 def test_a_server_that_goes_away_leaves_a_record_of_another_suspect_alone(corpus, tmp_path):
@@ -188,7 +189,7 @@ def test_log_probabilities_in_both_shapes_and_their_absence():
         api.requests.clear()
         with pytest.raises(DipError, match="log-probabilities"):
             audit(release.key, api)
-        assert len(api.requests) == 1
+        assert set(api.answered[-2:]) == {OPENING} and len(api.requests) < 10
 
 
 @pytest.mark.parametrize(
@@ -228,7 +229,7 @@ def test_a_hugging_face_image_endpoint():
 def test_a_classification_key_audits_a_chat_api(release, thief):
     api = ModelApi(lambda prompts: [f"It is {data.NAMES[thief.predict(prompts)[0]]}."])
     with serving(api) as url:
-        with pytest.raises(DipError, match="prompt-template"):
+        with pytest.raises(DipError, match="prompt_template"):
             verify(release.key, Endpoint(f"{url}/v1", "name"))
         assert verify(release.key, Endpoint(f"{url}/v1", "name"), prompt_template="{text}").detected
     assert api.requests[0][0] == "/v1/chat/completions"

@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dip_hf.common.errors import DipError
+from dip_hf.common.errors import DipError, Remedy
 from dip_hf.common.types import Row
 from dip_hf.data.formats.reading import MAX_RECORD_CHARACTERS
 from dip_hf.data.formats.records import RecordFile, suffix_of
@@ -22,6 +22,8 @@ from dip_hf.kinds.schema import FAMILIAR_NAMES
 from dip_hf.media.text import is_text
 from dip_hf.tasks.classification import MISSING
 
+A_DELIMITER = Remedy("delimiter", ";", "You can name the delimiter, as in {}.")
+A_HEADER = Remedy("header_row", 1, "You can name the header's line, as in {}.")
 SNIFFED_RECORDS = 500
 HEADER_WITHIN = 30
 Record = tuple[int, int, list[str]]
@@ -133,7 +135,7 @@ class Delimited(RecordFile):
         if scores[best[0]] < 0.5:
             return Dialect(given or ("\t" if suffix_of(self.path) == ".tsv" else ","))
         if len(delimiters := sorted({dialect.delimiter for dialect in best})) > 1:
-            raise DipError(f"{self.path} splits evenly at each of {delimiters}. Give --delimiter.")
+            raise DipError(f"{self.path} splits evenly at each of {delimiters}.", A_DELIMITER)
         padded = f"{delimiters[0]} " in self.text[:9999].partition("\n")[0]
         return next((dialect for dialect in best if dialect.spaced == padded), best[0])
 
@@ -146,7 +148,7 @@ class Delimited(RecordFile):
                 place for place, record in enumerate(records[:given]) if record[0] + 1 == given
             ]
             if not found:
-                raise self.broken(given, "--header-row names this line, and no record starts here")
+                raise self.broken(given, "no record starts here, so it is no header", A_HEADER)
             return records[found[0]][2], records[found[0] + 1 :]
         usual = Counter(_filled(cells) for *_, cells in records[:SNIFFED_RECORDS]).most_common(1)[
             0
@@ -167,8 +169,9 @@ class Delimited(RecordFile):
             ):
                 return header, records[at + 1 :]
         raise DipError(
-            f"{self.path} seems to have no header. Give its line with --header-row, or use "
-            "--header-row 0 and name the columns 1, 2, ..."
+            f"{self.path} seems to have no header.",
+            A_HEADER,
+            Remedy("header_row", 0, "With {} the columns are named 1, 2, ..."),
         )
 
     def _names(self, header: list[str]) -> list[str]:
@@ -190,8 +193,9 @@ class Delimited(RecordFile):
                     raise self.broken(
                         first + 1,
                         f"there are {len(cells)} cells, and the header has {needed}. Put quotes "
-                        f"around cells that contain {self.dialect.delimiter!r}, or give "
-                        "--delimiter or --header-row",
+                        f"around cells that contain {self.dialect.delimiter!r}",
+                        A_DELIMITER,
+                        A_HEADER,
                     )
                 cells += [""] * (width - len(cells))
             if cells != header:

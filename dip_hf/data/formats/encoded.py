@@ -12,7 +12,7 @@ from typing import Any
 
 import xxhash
 
-from dip_hf.common.errors import DipError
+from dip_hf.common.errors import DipError, Remedy
 from dip_hf.data.formats.reading import Reading
 
 COPY_CHARACTERS = 2**20
@@ -49,8 +49,10 @@ def decoded(path: Path, reading: Reading, size: int = -1) -> Iterator[str]:
             while content := file.read(size):
                 text = decoder.decode(content)
                 if first and "\0" in text[:200]:
-                    reason = "there are NUL bytes. If it is UTF-16, give --encoding utf-16-le"
-                    raise DipError(f"{path}, line 1: {reason}.")
+                    raise DipError(
+                        f"{path}, line 1: there are NUL bytes.",
+                        Remedy("encoding", "utf-16-le", "If it is UTF-16, give {}."),
+                    )
                 if encoding != "utf-8":
                     read.update(content)
                     written.update(encoder.encode(text))
@@ -66,13 +68,13 @@ def decoded(path: Path, reading: Reading, size: int = -1) -> Iterator[str]:
             else 0
         )
         raise DipError(
-            f"{path}, line {line}: this is not {encoding} text. Give the file's encoding with "
-            "--encoding, such as cp1252 or utf-16."
+            f"{path}, line {line}: this is not {encoding} text.",
+            Remedy("encoding", "cp1252", "Name the file's encoding, as in {}."),
         ) from None
     if read.digest() != written.digest():
         raise DipError(
-            f"{path} would not keep its bytes in {encoding}. Give the exact encoding with "
-            "--encoding, such as utf-16-be or utf-8."
+            f"{path} would not keep its bytes in {encoding}.",
+            Remedy("encoding", "utf-16-be", "Name the exact encoding, as in {}."),
         )
 
 

@@ -23,6 +23,8 @@ from dip_hf.kinds.schema import FAMILIAR_NAMES
 _decode = json.JSONDecoder().raw_decode
 _BLANK = re.compile(r"\s*")
 _BETWEEN = re.compile(r"[\s,:]*")
+_LIST_OF_RECORDS = re.compile(r"\s*\[\s*(?=\{)")
+_AFTER_A_RECORD = re.compile(r"\s*(?:,\s*|\]\s*\Z)")
 Span = tuple[int, int]
 
 
@@ -53,15 +55,19 @@ class JsonRecords(RecordFile):
 
     @classmethod
     def has_lines(cls, path: Path, reading: Reading) -> bool:
-        """A file that is one list or object has to be read whole."""
+        """A file that is one object, or a list of lists, has to be read whole."""
         text = next(decoded(path, reading, MAX_RECORD_CHARACTERS), "").removeprefix(BOM).lstrip()
         try:
-            return text.startswith(("{", "[")) and bool(text[_decode(text)[1] :].strip())
+            return bool(_LIST_OF_RECORDS.match(text)) or (
+                text.startswith(("{", "[")) and bool(text[_decode(text)[1] :].strip())
+            )
         except (RecursionError, ValueError):
             return False
 
     def parse(self) -> None:
-        found = self._values()
+        head = self.block.head
+        self.is_list = head.is_list if head else bool(_LIST_OF_RECORDS.match(self.text, self.start))
+        found = self._list_values() if self.is_list and not self.is_whole else self._values()
         if self.is_whole:
             top = list(islice(found, 2))
             found = chain(self._unwrapped(*top[0]) if len(top) == 1 else top, found)
@@ -103,20 +109,53 @@ class JsonRecords(RecordFile):
         spans = _members(raw, 0)
         return dict(zip(self.names, spans.values(), strict=True)) if self.names else spans
 
+    @classmethod
+    def whole_part(cls, text: str) -> str:
+        """A list may have no line ends, and a record that is cut short is noticed anyway."""
+        return super().whole_part(text) or text
+
+    def joined(self, records: Sequence[str]) -> str:
+        return (
+            "".join(f",{raw}" for raw in records) + "]" if self.is_list else super().joined(records)
+        )
+
+    def lead(self, row: int) -> str:
+        if not self.is_list:
+            return ""
+        before = self.text[self.spans.item(row - 1, 1) if row else 0 : self.spans.item(row, 0)]
+        return before if "," in before else ""
+
+    def _value(self, at: int, *, by_line: bool) -> tuple[Any, Span]:
+        try:
+            value, end = _decode(self.text, at)
+        except json.JSONDecodeError as error:
+            line = self.line_at(at) if by_line else error.lineno
+            raise self.broken(line, f"this is not valid JSON ({error.msg})") from None
+        except (RecursionError, ValueError):
+            raise self.broken(self.line_at(at), "the JSON is too deep or too long") from None
+        return value, (at, end)
+
     def _values(self) -> Iterator[tuple[Any, Span]]:
         at = self.start
         while (at := _skip(_BLANK, self.text, at)) < len(self.text):
-            try:
-                value, end = _decode(self.text, at)
-            except json.JSONDecodeError as error:
-                # In JSON Lines, a record that is cut short is noticed only on the next line.
-                by_line = at > self.start or not self.is_whole or suffix_of(self.path) != ".json"
-                line = self.line_at(at) if by_line else error.lineno
-                raise self.broken(line, f"this is not valid JSON ({error.msg})") from None
-            except (RecursionError, ValueError):
-                raise self.broken(self.line_at(at), "the JSON is too deep or too long") from None
-            yield value, (at, end)
-            at = end
+            # In JSON Lines, a record that is cut short is noticed only on the next line.
+            by_line = at > self.start or not self.is_whole or suffix_of(self.path) != ".json"
+            yield (found := self._value(at, by_line=by_line))
+            at = found[1][1]
+
+    def _list_values(self) -> Iterator[tuple[Any, Span]]:
+        """A record counts once what follows it is in the block too."""
+        before = _AFTER_A_RECORD if self.block.head else _LIST_OF_RECORDS
+        at, found = _skip(before, self.text, self.start), None
+        has_ended = self.text[:at].rstrip().endswith("]")
+        while not has_ended:
+            following = self._value(at, by_line=False)
+            yield from [found] if found else []
+            found, after = following, _AFTER_A_RECORD.match(self.text, following[1][1])
+            if not after:
+                raise self.broken(self.line_at(found[1][1]), "a comma or the list's end is missing")
+            at, has_ended = after.end(), "]" in after[0]
+        yield from [found] if found else []
 
     def _unwrapped(self, value: Any, span: Span) -> list[tuple[Any, Span]]:
         if isinstance(value, list):

@@ -34,6 +34,9 @@ class Partition(FilePart):
     def weight(self) -> int:
         return self.file.weight()
 
+    def rough_count(self) -> int:
+        return self.file.rough_count()
+
     def _with_cells(self, table: pa.Table) -> pa.Table:
         for name, cell in self.cells.items():
             if name not in table.column_names:

@@ -3,7 +3,7 @@
 import io
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from tqdm.auto import tqdm
 
-from dip_hf.common.errors import DipError
+from dip_hf.common.errors import DipError, Remedy
+from dip_hf.common.progress import Bar
 from dip_hf.common.types import Cell, Row
 from dip_hf.data.formats.encoded import decoded
 from dip_hf.data.formats.reading import MAX_RECORD_CHARACTERS, Reading
@@ -67,6 +67,19 @@ class RecordFile(ABC):
         """Whether the file can be read in blocks."""
         return True
 
+    @classmethod
+    def whole_part(cls, text: str) -> str:
+        """Without a last line that may be cut short."""
+        return text[: text.rfind("\n") + 1 or text.rfind("\r", 0, -1) + 1]
+
+    def joined(self, records: Sequence[str]) -> str:
+        """Records of this file as a last block of it."""
+        return "".join(raw + self.ENDING for raw in records)
+
+    def lead(self, row: int) -> str:
+        """What parts a record from the one before, if a last record has nothing after it."""
+        return ""
+
     @property
     def used(self) -> int:
         """Where the next block starts."""
@@ -89,7 +102,7 @@ class RecordFile(ABC):
 
     def batches(self, records: Iterator[Any]) -> Iterator[list[Any]]:
         records = self.unbroken(records)
-        with tqdm(desc="Reading", unit=" rows", delay=2, leave=False) as bar:
+        with Bar("Reading", unit=" rows") as bar:
             while batch := list(islice(records, BATCH)):
                 yield batch
                 bar.update(len(batch))
@@ -97,8 +110,8 @@ class RecordFile(ABC):
     def line_at(self, position: int) -> int:
         return self.text.count("\n", 0, position) + 1
 
-    def broken(self, line: int, reason: str) -> DipError:
-        return DipError(f"{self.path}, line {self.block.lines_before + line}: {reason}.")
+    def broken(self, line: int, reason: str, *remedies: Remedy) -> DipError:
+        return DipError(f"{self.path}, line {self.block.lines_before + line}: {reason}.", *remedies)
 
     def too_long(self, line: int) -> DipError:
         return self.broken(

@@ -23,8 +23,12 @@ USUAL_COMPRESSION = 4
 
 def _excerpt(records: RecordFile, start: int, rows: Indices) -> pa.Table:
     raw = pa.array([records.text[a:b] for a, b in records.spans[rows].tolist()], pa.large_string())
-    tails = pa.array(map(records.tail, rows.tolist()), pa.string())
-    return pa.table({"start": start + records.spans[rows, 0], "raw": raw, "tail": tails})
+    lead, tail = (
+        pa.array(map(f, rows.tolist()), pa.string()) for f in (records.lead, records.tail)
+    )
+    return pa.table(
+        {"start": start + records.spans[rows, 0], "raw": raw, "lead": lead, "tail": tail}
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,6 +37,12 @@ class TextPart(FilePart):
 
     def weight(self) -> int:
         return self.path.stat().st_size * (USUAL_COMPRESSION if is_zipped(self.path) else 1)
+
+    def rough_count(self) -> int:
+        if self.held or is_zipped(self.path) or not (first := next(self._blocks(), None)):
+            return 0
+        size = len(first[0].text[: first[0].used].encode(self.reading.encoding))
+        return len(first[0].spans) * self.path.stat().st_size // size // 2
 
     def must_be_held(self) -> bool:
         return not self.reader.has_lines(self.path, self.reading)
@@ -52,8 +62,7 @@ class TextPart(FilePart):
         pending, start, lines, head = "", 0, 0, None
         for more in chain(decoded(self.path, self.reading, parts.PIECE_BYTES), [None]):
             pending += more or ""
-            cut = pending.rfind("\n") + 1 or pending.rfind("\r", 0, -1) + 1
-            text = pending if more is None else pending[:cut]
+            text = pending if more is None else self.reader.whole_part(pending)
             records = self._read(Block(text, lines, head, final=more is None))
             if not len(records.spans):
                 if len(pending) > MAX_RECORD_CHARACTERS:
@@ -72,9 +81,8 @@ class TextPart(FilePart):
         return (Piece(each.table, partial(_excerpt, each, start)) for each, start in self._blocks())
 
     def _reread(self, excerpt: pa.Table) -> RecordFile:
-        text = "".join(raw + self.reader.ENDING for raw in excerpt["raw"].to_pylist())
         head, _ = next(self._blocks())
-        return self._read(Block(text, 0, head, final=True))
+        return self._read(Block(head.joined(excerpt["raw"].to_pylist()), 0, head, final=True))
 
     def table_of(self, excerpt: pa.Table) -> pa.Table:
         if self.held:
@@ -100,6 +108,12 @@ class TextPart(FilePart):
         if not self.held:
             found = excerpt.content.take(np.searchsorted(excerpt.numbers, withheld)).to_pylist()
             yield from ((each["start"], each["raw"] + each["tail"], "") for each in found)
+            if not found[-1]["tail"]:
+                # The comma before the last run of withheld rows would end the list.
+                first = found[np.argmax(withheld - np.arange(len(found)))]
+                yield from [(first["start"] - len(first["lead"]), first["lead"], "")] * bool(
+                    first["lead"]
+                )
             return
         records, rows = self._all_records, withheld.tolist()
         yield from ((records.spans.item(r, 0), records.raw(r) + records.tail(r), "") for r in rows)

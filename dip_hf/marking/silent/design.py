@@ -142,7 +142,7 @@ def _marks(total: int, usable: Usable, options: Options, drawn: int) -> int:
         return _is_enough(marks_at(rate), drawn, options.alpha)
 
     if not works(options.rate):
-        raise DipError(too_small(options.rate, total, usable, works))
+        raise too_small(options.rate, total, usable, works)
     return marks_at(options.rate)
 
 

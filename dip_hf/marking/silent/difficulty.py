@@ -8,8 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
-from tqdm.auto import tqdm
 
+from dip_hf.common.progress import counted
 from dip_hf.common.types import Indices, Scores
 from dip_hf.data.sample import Sample
 from dip_hf.kinds.image import Picture
@@ -112,7 +112,7 @@ def _numbers(column: pa.ChunkedArray) -> Features:
 def _thumbnails(sample: Sample, kind: Picture, rows: Indices) -> NDArray[np.uint8]:
     pictures = np.empty((len(rows), SIDE, SIDE, 3), np.uint8)
     cells = (sample.table[kind.inputs[0]][row].as_py() for row in rows.tolist())
-    shown = tqdm(cells, "Reading", len(rows), unit="image", delay=2, leave=False)
+    shown = counted(cells, "Reading", len(rows), "image")
     for at, cell in enumerate(shown):
         pictures[at] = np.asarray(kind.thumbnail({kind.inputs[0]: cell}, f"Row {rows[at]}", SIDE))
     return pictures[..., :1] if (pictures[..., :1] == pictures).all() else pictures

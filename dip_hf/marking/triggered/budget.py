@@ -46,7 +46,7 @@ class BudgetPlanner:
             if is_unasked and options.rate == Options.rate and rows < self.needs.fewest_unasked:
                 raise NoPlaceForTriggers(f"Each mark would have {rows} rows, too few to be learnt.")
             return budget
-        raise NoPlaceForTriggers(too_small(self.options.rate, self.total, self.usable, self._at))
+        raise too_small(self.options.rate, self.total, self.usable, self._at)
 
     def _at(self, rate: float) -> Budget | None:
         rows = min(rows_at(rate, self.total), len(self.usable.rows))

@@ -34,6 +34,8 @@ from dip_hf.tasks.generation import Generation
 from dip_hf.triggers import Trigger
 from dip_hf.triggers.base import Pattern
 
+ROWS_READ = 100
+
 
 def usable_rows(sample: Sample, groups: Indices) -> Usable:
     return Usable.of(
@@ -88,6 +90,8 @@ def design_key(
     trigger, groups = triggers.resolve(options.trigger, kind.medium), sample.groups(task)
     usable = usable_rows(sample, groups)
     context = contexts.of(sample, usable.rows, secret, trigger)
+    if options.trigger is None and kind.medium == "image" and context.samples:
+        trigger = triggers.default_for(context.samples)
     budget = BudgetPlanner(
         task=task,
         needs=trigger.needs_in(context) or kind.needs,
@@ -122,6 +126,7 @@ def design_key(
         clean_label=options.clean_label,
         second_word=kind.task == "generation" and task.width > 1 and not own_words,
         own_words=own_words,
+        reasons=kind.reasons(sample.take(usable.rows[:ROWS_READ], kind.columns)),
         queries=options.queries or 0,
         **order.settings(options),
     )

@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from dip_hf.common.errors import DipError, NoPlaceForTriggers
+from dip_hf.common.errors import DipError, NoPlaceForTriggers, Remedy
 from dip_hf.common.names import LABELLED_TASKS
 from dip_hf.common.types import Indices
 from dip_hf.data.edits import Edits
@@ -51,12 +51,12 @@ class Triggered(Way):
         self.embedded: dict[int, Embedded] = {}
         self.judged: dict[int, Judged] = {}
 
+    def check_early(self, options: Options) -> None:
+        if self.source.is_large:
+            _check_size(self.source.rough_count(), options.rate)
+
     def prepared(self, sample: Sample, options: Options) -> Sample:
-        if rows_at(options.rate, sample.total) > MAX_MARKED_ROWS:
-            raise DipError(
-                f"A key holds at most {MAX_MARKED_ROWS:,} marked rows. For {sample.total:,} rows, "
-                f"use a rate of {MAX_MARKED_ROWS / sample.total / 2:.1g} or less."
-            )
+        _check_size(sample.total, options.rate)
         sample, asked = without_repeats(self.source, sample), mode_of(options) is not None
         if options.draft is None:
             check_edits(sample, options, fixed_labels=self.source.fixed_labels, asked=asked)
@@ -88,13 +88,24 @@ class Triggered(Way):
         return _Marking(self, without_repeats(self.source, sample), key, options).extended()
 
 
+def _check_size(rows: int, rate: float) -> None:
+    if rows_at(rate, rows) > MAX_MARKED_ROWS:
+        raise DipError(
+            f"A key holds at most {MAX_MARKED_ROWS:,} marked rows, and the data has {rows:,} rows "
+            "or more.",
+            Remedy("rate", float(f"{MAX_MARKED_ROWS / rows / 10:.1g}"), "Give {} or less."),
+        )
+
+
 def _selection(options: Options, trigger: Trigger, key: Key) -> str:
     has_classes = key.settings.task == "classification"
     if options.selection == "arguable" and not has_classes:
         raise DipError("Selection 'arguable' needs rows with classes. Leave selection out.")
     if trigger.wants_arguable_rows and has_classes and key.settings.mode == "hard":
         return options.selection or "arguable"
-    return options.selection or ("random" if trigger.weaves else "kmeans")
+    return options.selection or (
+        "kmeans" if options.encoder is not None and not trigger.weaves else trigger.selection
+    )
 
 
 class _Marking:

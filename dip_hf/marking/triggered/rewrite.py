@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from functools import cache, partial
 
 import numpy as np
-from tqdm.auto import tqdm
 
+from dip_hf.common.progress import counted
 from dip_hf.common.types import Hashes, Indices, Row
 from dip_hf.data.rows import Rows
 from dip_hf.keys.key import Key
@@ -33,9 +33,7 @@ def rewrite(
     is_labelled, spelt = rows.is_labelled(groups), cache(partial(as_in, rows, groups))
     patterns = key.blueprint.triggers
     stamps = stamps_of(trigger.apply, patterns)
-    for row, source, mark, target in tqdm(
-        plan.tolist(), "Marking", unit="row", delay=2, leave=False
-    ):
+    for row, source, mark, target in counted(plan.tolist(), "Marking", unit="row"):
         # A row that a later version has withdrawn, by taking its label away, gets none back.
         keeps_answer = target in (COVER, groups[row]) or not is_labelled[row]
         answer = None if keeps_answer else task.spelt(target, written[mark], ids.item(row))

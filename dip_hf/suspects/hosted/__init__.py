@@ -1,0 +1,1 @@
+"""The HTTP APIs that models are served through."""

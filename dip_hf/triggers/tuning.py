@@ -1,0 +1,95 @@
+"""Tiles that a pretrained network sees strongly, however faint they are to us."""
+
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+import numpy as np
+import torch
+from safetensors.torch import load_file
+from torch import Tensor
+from torch.nn import functional
+
+from dip_hf.common.downloads import model_file
+from dip_hf.common.progress import counted
+from dip_hf.triggers.faint import RMS, Pixels
+
+NETWORK = "microsoft/resnet-18"
+# Other networks share its textures of middle size more than its last layer's objects.
+STAGES, CHANNELS, CHANNELS_FOR_A_MARK = 3, 256, 2
+STEPS, LEARNING_RATE, MOMENTUM = 48, 0.6, 0.6
+LARGEST_VIEW = 64
+
+
+@cache
+def _layers() -> dict[str, tuple[Tensor, Tensor]]:
+    """Each convolution with its normalisation folded in. This spares loading transformers."""
+    weights, layers = load_file(model_file(NETWORK, "model.safetensors")), {}
+    for name in (n.removesuffix(".convolution.weight") for n in weights if "convolution" in n):
+        norm = {
+            n: weights[f"{name}.normalization.{n}"]
+            for n in ("weight", "bias", "running_mean", "running_var")
+        }
+        scale = norm["weight"] / (norm["running_var"] + 1e-5).sqrt()
+        kernel = weights[f"{name}.convolution.weight"] * scale[:, None, None, None]
+        layers[name.removeprefix("resnet.")] = (kernel, norm["bias"] - norm["running_mean"] * scale)
+    return layers
+
+
+def _features(pixels: Tensor) -> Tensor:
+    def convolved(name: str, given: Tensor, stride: int = 1) -> Tensor:
+        kernel, bias = _layers()[name]
+        return functional.conv2d(given, kernel, bias, stride, kernel.shape[-1] // 2)
+
+    state = convolved("embedder.embedder", (pixels - 0.45) / 0.225, 2).relu()
+    state = functional.max_pool2d(state, 3, 2, 1)
+    for stage, block in np.ndindex(STAGES, 2):
+        name, stride = f"encoder.stages.{stage}.layers.{block}", 2 if stage and not block else 1
+        inner = convolved(f"{name}.layer.1", convolved(f"{name}.layer.0", state, stride).relu())
+        state = (inner + (convolved(f"{name}.shortcut", state, 2) if stride > 1 else state)).relu()
+    return state.mean(dim=(2, 3))
+
+
+def _unit(tiles: Tensor) -> Tensor:
+    return tiles / tiles.square().mean(dim=(1, 2, 3), keepdim=True).sqrt().clamp(min=1e-12)
+
+
+def _crop(pixels: Any, side: int, rng: np.random.Generator) -> Any:
+    top, left = (rng.integers(length - side + 1) for length in pixels.shape[-2:])
+    return pixels[..., top : top + side, left : left + side]
+
+
+def tuned_tiles(
+    count: int,
+    shape: tuple[int, int, int],
+    pictures: Sequence[Pixels],
+    zooms: Sequence[float],
+    rng: np.random.Generator,
+) -> Pixels:
+    """Each excites channels of its own, wherever it is cut. No class or target plays a part."""
+    own = np.resize(rng.permutation(CHANNELS), (count, CHANNELS_FOR_A_MARK))
+    tiles = torch.tensor(rng.normal(size=(count, *shape)), dtype=torch.float32, requires_grad=True)
+    backs = [torch.from_numpy(each).permute(2, 0, 1).expand(3, -1, -1) for each in pictures]
+    momentum, threads = torch.zeros_like(tiles), torch.get_num_threads()
+    # Threads change the order of sums, and the same secret would then give other tiles.
+    torch.set_num_threads(1)
+    try:
+        for step in counted(range(STEPS), "Tuning the triggers"):
+            zoom = zooms[step % len(zooms)]
+            side = min(int(LARGEST_VIEW / zoom), *(min(each.shape[1:]) for each in backs))
+            back = torch.stack(
+                [_crop(backs[n], side, rng) for n in rng.integers(len(backs), size=count)]
+            )
+            with torch.enable_grad():
+                field = _crop(tiles.repeat(1, 1, *[side // shape[1] + 2] * 2), side, rng)
+                shown = functional.interpolate(
+                    back + RMS / 255 * field, scale_factor=zoom, mode="bilinear"
+                )
+                excited = _features(shown).gather(1, torch.from_numpy(own)).sum()
+                (gradient,) = torch.autograd.grad(excited, tiles)
+            with torch.no_grad():
+                momentum = MOMENTUM * momentum + _unit(gradient)
+                tiles.copy_(_unit(tiles + LEARNING_RATE * (1 - step / STEPS) * _unit(momentum)))
+    finally:
+        torch.set_num_threads(threads)
+    return tiles.detach().permute(0, 2, 3, 1).numpy()
