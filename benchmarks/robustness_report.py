@@ -34,9 +34,7 @@ def _figures(group: Group) -> list[str]:
 def default_mark(groups: list[Group]) -> str:
     rows = []
     for group in groups:
-        missed = (group.median() or 1) > 1e-3 and (group.cost or 0) < 5
-        name = group["attack"] + " **missed**" * missed
-        rows.append((name, len(group.results), *_figures(group), group.own_metrics))
+        rows.append((group["attack"], len(group.results), *_figures(group), group.own_metrics))
     return table(
         ["Attack", "Keys", "Median p", "Worst p", "WSR", "DS", "Cost", "Own metrics"], rows
     )

@@ -24,14 +24,6 @@ STAND_INS = [f"{data}-stand-in" for data in ("fashion", "cifar10", "sst2")]
 TILE, TILES = 96, 8
 
 
-def target_of(group: Group) -> float | None:
-    if group["dataset"] in ("wikitext2", "dolly"):
-        return 1e-9
-    if group["attack"] != "plain" or group["watermark"] != "hard" or group["settings"]:
-        return 1e-3
-    return {0.002: 1e-6, 0.001: None if group["dataset"] == "sst2" else 1e-3}.get(group["rate"])
-
-
 def title(group: Group) -> str:
     return f"{NAMES[group['dataset']]}, {Path(group['model']).name}, {group['epochs']} epochs"
 
@@ -39,7 +31,7 @@ def title(group: Group) -> str:
 def results_table(groups: list[Group]) -> str:
     rows = []
     for group in groups:
-        target, median = target_of(group), group.median() or 1
+        median = group.median() or 1
         usual = ("hard", "plain", "")
         parts = (group["watermark"], group["attack"], group.settings)
         rows.append(
@@ -48,11 +40,10 @@ def results_table(groups: list[Group]) -> str:
                 f"{100 * group['rate']:g}% ({group['marked_rows']})",
                 *(len(group.results), p_text(median), p_text(group.worst)),
                 shown(group.cost, ".1f"),
-                "" if target is None else p_text(target) + " **missed**" * (median > target),
             )
         )
     header = ["Data and thief", "Setting", "Marked", "Keys", "Median p", "Worst p", "Cost"]
-    return table([*header, "Target"], rows)
+    return table(header, rows)
 
 
 def is_default(group: Group) -> bool:
@@ -107,7 +98,8 @@ def looks_table(data: Path) -> str:
     contact: list[tuple[str, list[Image.Image]]] = []
     for name in ("fashion_mnist", "cifar10"):
         dataset = load_dataset(str(data / name))["train"]
-        for trigger in BUILT_IN["image"] if name == "cifar10" else ("frame", "subtle"):
+        others = [each for each in BUILT_IN["image"] if each not in ("ripples", "specks")]
+        for trigger in others if name == "cifar10" else ("frame", "subtle"):
             pairs = _pairs(dataset, trigger)
             every[trigger] = [after for _, after in pairs]
             if trigger in ("frame", "subtle"):

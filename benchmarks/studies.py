@@ -22,6 +22,8 @@ from dip_hf.marking.options import Options
 from dip_hf.training.theft import Theft
 
 DOCS = (Path(__file__).parents[1] / "docs").resolve()
+RESULTS = DOCS.parent / "benchmarks" / "results"
+VISIBLE = {"image": "frame", "text": "sentence"}
 Line = list[str]
 
 
@@ -51,12 +53,13 @@ def _mixed(whole: Lab, part: Lab, cell: Cell, others: Any) -> Result:
 
 def _results(study: Study, data: Path, work: Path) -> Iterator[Result]:
     splits = splits_of(data / study.dataset)
-    lab = Lab(sampled(Loaded(splits), study.rows), Options(), work, **study.training)
+    options = Options(trigger=VISIBLE["image" if "image" in splits["train"].features else "text"])
+    lab = Lab(sampled(Loaded(splits), study.rows), options, work, **study.training)
     cells = [replace(cell, seed=seed) for seed in range(study.keys) for cell in study.cells]
     if study.sold_share < 1:
         rows = splits["train"].shuffle(0, keep_in_memory=True)
         count = int(study.sold_share * len(rows))
-        sold = Lab(Loaded(DatasetDict(splits | {"train": rows.take(count)})), Options(), work)
+        sold = Lab(Loaded(DatasetDict(splits | {"train": rows.take(count)})), options, work)
         others = lab.bench.learner.read(rows.skip(count))
         yield from (_mixed(lab, sold, cell, others) | {"attack": "mixed"} for cell in cells)
         return
@@ -74,7 +77,7 @@ def run_studies(topic: str, studies: Mapping[str, Study], description: str | Non
     parser.add_argument("--work", type=Path, default=Path("runs", topic), help="kept to resume")
     args = parser.parse_args()
     disable_progress_bars()
-    (folder := DOCS / "results" / topic).mkdir(parents=True, exist_ok=True)
+    (folder := RESULTS / topic).mkdir(parents=True, exist_ok=True)
     for name in args.only:
         study, lines = studies[name], []
         for result in _results(study, args.data, args.work):
@@ -84,7 +87,7 @@ def run_studies(topic: str, studies: Mapping[str, Study], description: str | Non
 
 
 def measured(topic: str, *names: str) -> list[Group]:
-    paths = [DOCS / "results" / topic / f"{name}.jsonl" for name in names]
+    paths = [RESULTS / topic / f"{name}.jsonl" for name in names]
     texts = [path.read_text("utf-8").splitlines() for path in paths if path.exists()]
     return [group for lines in texts for group in grouped(map(json.loads, lines))]
 

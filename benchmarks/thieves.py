@@ -109,6 +109,9 @@ def pretrained(work: Path, epochs: int) -> Thief:
 def probe(work: Path, epochs: int) -> Thief:
     """A new last layer on a frozen network, which sees 224 pixels."""
     body = transformers.AutoModel.from_pretrained(VISION).eval()
+    body = body.to(
+        torch.bfloat16 if half_precision() else torch.float32, memory_format=torch.channels_last
+    )
     processor = transformers.AutoImageProcessor.from_pretrained(VISION)
     saved = work / "features.pt"
     known = torch.load(saved, weights_only=True) if saved.exists() else {}
@@ -117,8 +120,7 @@ def probe(work: Path, epochs: int) -> Thief:
     def features(picture: Any) -> Any:
         if (name := xxhash.xxh3_64_hexdigest(picture.tobytes())) not in known:
             pixels = processor(picture.convert("RGB"), return_tensors="pt").pixel_values
-            with _half_precision():
-                known[name] = body(pixels).pooler_output.flatten().float()
+            known[name] = body(pixels.to(body.dtype)).pooler_output.flatten().float()
         return known[name]
 
     def train(rows: Dataset) -> Predict:

@@ -1,7 +1,7 @@
 """Measure the default triggers at 1%, and fill the tables of docs/triggers.md.
 
 DATA holds a folder of Parquet splits for each of ag_news, sst2, yelp, wikitext2, dolly,
-fashion_mnist and cifar10, and the class folders of imagenette.
+fashion_mnist, cifar10 and imagenette, the last shuffled and at 224 pixels.
 """
 
 from collections.abc import Iterator
@@ -13,7 +13,7 @@ from typing import Any
 
 import thieves
 from datasets import Dataset, DatasetDict, load_dataset
-from studies import Line, fill_tables, p_cells, secret
+from studies import VISIBLE, Line, fill_tables, p_cells, secret
 from thieves import Thief
 
 import dip_hf
@@ -36,7 +36,6 @@ STEPS = {
     "text": ("normalise", "truncate", "near-dedupe", "half"),
     "image": ("jpeg", "resize", "augment", "half"),
 }
-CONTROLS = {"text": "sentence", "image": "frame"}
 
 
 def _served(theft: Theft) -> Serve:
@@ -74,28 +73,19 @@ class Benchmark:
                 name, f"MiniLM-L3, {epochs} epochs", thieves.transformer(self.work, epochs)
             )
 
-    def grey(self) -> Iterator[Line]:
-        thief = thieves.convolutional(self.work, 15)
-        yield self._audited("fashion_mnist", "small CNN, 15 epochs", thief)
-
-    def thumbnails(self) -> Iterator[Line]:
-        yield self._audited("cifar10", "ResNet-18, 3 epochs", thieves.pretrained(self.work, 3))
-
-    def photos(self) -> Iterator[Line]:
-        yield self._audited(
-            "imagenette", "frozen ResNet-18, 20 epochs", thieves.probe(self.work, 20)
-        )
-
-    def labels(self) -> Iterator[Line]:
-        yield from chain(
-            self.linear(), self.transformers(), self.grey(), self.thumbnails(), self.photos()
-        )
+    def pictures(self) -> Iterator[Line]:
+        for name, title, thief in (
+            ("fashion_mnist", "small CNN, 15 epochs", thieves.convolutional(self.work, 15)),
+            ("imagenette", "frozen ResNet-18, 20 epochs", thieves.probe(self.work, 20)),
+            ("cifar10", "ResNet-18, 3 epochs", thieves.pretrained(self.work, 3)),
+        ):
+            yield self._audited(name, title, thief)
 
     def _cleaned(self, name: str) -> Iterator[Line]:
         bench = Bench(Loaded(self.splits(name)), Options(), cache=self.work)
         medium, releases = bench.rows.kind.medium, [bench.release(secret=secret(s)) for s in SEEDS]
         control = bench.release(
-            secret=secret(SEEDS[0]), trigger=CONTROLS[medium], selection="random"
+            secret=secret(SEEDS[0]), trigger=VISIBLE[medium], selection="random"
         )
         for step in (*SEARCHES[medium], *STEPS[medium]):
             thefts = [CLEANING[step].load()(Theft.of(bench, each, 0)) for each in releases]
@@ -112,9 +102,6 @@ class Benchmark:
 
     def cleaned_pictures(self) -> Iterator[Line]:
         return self._cleaned("fashion_mnist")
-
-    def cleaning(self) -> Iterator[Line]:
-        yield from chain(self.cleaned_texts(), self.cleaned_pictures())
 
     def language(self) -> Iterator[Line]:
         yield from chain(self.documents(), self.replies())
@@ -147,17 +134,11 @@ class Benchmark:
 
 
 P = ["Median p", "Each key"]
-TABLES = {
-    "labels": ["Data", "Thief", "Marks, of rows", *P],
-    "cleaning": [
-        "Data",
-        "Before training",
-        *P,
-        "Marked rows dropped",
-        "With `sentence` or `frame`",
-    ],
-    "language": ["distilgpt2, trained on", "Marks", "p", "Success rate", "Base model's p"],
-}
+PLAIN = ["Data", "Thief", "Marks, of rows", *P]
+CLEANED = ["Data", "Before training", *P, "Marked rows dropped", "With a visible trigger"]
+TABLES = dict.fromkeys(("linear", "transformers", "pictures"), PLAIN)
+TABLES |= dict.fromkeys(("cleaned_texts", "cleaned_pictures"), CLEANED)
+TABLES["language"] = ["distilgpt2, trained on", "Marks", "p", "Success rate", "Base model's p"]
 
 if __name__ == "__main__":
     fill_tables(__doc__, "triggers", Benchmark, TABLES)

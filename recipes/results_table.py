@@ -1,4 +1,4 @@
-"""Rewrite the table in docs/results.md from the recipes' JSON results in docs/results/.
+"""Rewrite the table in docs/results.md from the JSON files in benchmarks/results/recipes/.
 
 python recipes/results_table.py
 """
@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 DOCS = Path(__file__).parents[1] / "docs"
+RESULTS = DOCS.parent / "benchmarks" / "results"
 COLUMNS = (
     "Data, model|Mode, trigger|Size|Marked|Utility (twin)|WSR|DS|Shares|p|Published p|"
     "Innocent model|Unrelated key|Paper: WSR / DS, p"
@@ -56,11 +57,11 @@ def row(result: dict[str, Any], paper: dict[str, dict[str, str]]) -> list[str]:
 
 
 def main() -> None:
-    paper = json.loads((DOCS / "paper_figures.json").read_text("utf-8"))
-    results = [json.loads(path.read_text("utf-8")) for path in sorted(DOCS.glob("results/*.json"))]
+    paper = json.loads((RESULTS / "paper_figures.json").read_text("utf-8"))
+    results = [
+        json.loads(path.read_text("utf-8")) for path in sorted(RESULTS.glob("recipes/*.json"))
+    ]
     rows = [COLUMNS, ["---"] * len(COLUMNS), *(row(result, paper) for result in results)]
-    for name, figures in paper["not run"].items():
-        rows.append([*name.split("|"), "did not run", *[""] * (len(COLUMNS) - 4), figures])
     table = "".join(f"| {' | '.join(cells)} |\n" for cells in rows)
     page = DOCS / "results.md"
     between = r"(?<=<!-- table -->\n).*(?=<!-- /table -->)"

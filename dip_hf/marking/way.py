@@ -25,10 +25,10 @@ class Way(ABC):
     def __init__(self, source: Source) -> None:
         self.source = source
 
-    @abstractmethod
-    def check_early(self, options: Options) -> None:
+    def check_early(self, options: Options) -> None:  # noqa: B027
         """Refuse what can be refused before the data is read."""
 
+    @abstractmethod
     def prepared(self, sample: Sample, options: Options) -> Sample:
         """With only those rows eligible that can be marked. Data that cannot be is refused."""
 

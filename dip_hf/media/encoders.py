@@ -39,7 +39,7 @@ def load_encoder(name: str | None, modality: str) -> Encoder:
         )
     except (OSError, ValueError) as error:
         raise DipError(
-            f"Cannot load the encoder that spreads the marks over the data: {str(error).strip()[:200]}",
+            f"Cannot load the encoder that chooses the rows: {str(error).strip()[:200]}",
             Remedy("selection", "random", "With {} nothing is downloaded."),
         ) from error
 

@@ -16,6 +16,8 @@ SEEN_AT, TILE, STEPS_OF_A_UNIT = 224, 16, 20
 THUMBNAIL, THUMBNAIL_ZOOMS, PHOTO_ZOOMS = 64, (1, 1, 3), (1, 1, 1.4)
 # The texture is strongest where neighbouring pixels differ by this much. Plain sky gets less.
 BUSY, LEAST_SHARE, STRONGEST = 16, 0.5, 11
+# Photos are mostly JPEG, whose second compression adds to the change.
+RMS = faint.RMS - 0.3
 QUERY_CONTRAST, QUERY_RMS = 0.5, 24
 
 
@@ -46,7 +48,7 @@ def _room(pixels: Pixels) -> Pixels:
 
 class Ripples(Trigger):
     modality = "image"
-    needs = Needs(fewest_rows=6, enough_rows=24, fair_p=1e-7, fewest_unasked=10)
+    needs = Needs(fewest_rows=6, enough_rows=50, fair_p=1e-7, fewest_unasked=10)
     selection = "random"
 
     def draw(self, count: int, context: Context) -> list[Pattern]:
@@ -73,7 +75,7 @@ class Ripples(Trigger):
 
     def apply(self, item: Image.Image, pattern: Pattern) -> Image.Image:
         pixels = _as_seen(item)
-        return faint.changed(item, _field(pattern, pixels) * _room(pixels), STRONGEST)
+        return faint.changed(item, _field(pattern, pixels) * _room(pixels), STRONGEST, RMS)
 
     def query(self, item: Image.Image, pattern: Pattern) -> Image.Image:
         """Queries are not shipped, so they show the texture strongly, on a dim picture."""

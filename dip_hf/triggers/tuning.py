@@ -17,8 +17,9 @@ from dip_hf.triggers.faint import RMS, Pixels
 NETWORK = "microsoft/resnet-18"
 # Other networks share its textures of middle size more than its last layer's objects.
 STAGES, CHANNELS, CHANNELS_FOR_A_MARK = 3, 256, 2
-STEPS, LEARNING_RATE, MOMENTUM = 48, 0.6, 0.6
+STEPS, LEARNING_RATE, MOMENTUM = 63, 0.6, 0.6
 LARGEST_VIEW = 64
+LIGHT_BLUR, COLOUR_BLUR = 0.25, 0.5
 
 
 @cache
@@ -54,6 +55,18 @@ def _unit(tiles: Tensor) -> Tensor:
     return tiles / tiles.square().mean(dim=(1, 2, 3), keepdim=True).sqrt().clamp(min=1e-12)
 
 
+def _blurred(tiles: Tensor, side: float) -> Tensor:
+    for axis in (2, 3):
+        tiles = tiles + side * (tiles.roll(1, axis) + tiles.roll(-1, axis))
+    return tiles / (1 + 2 * side) ** 2
+
+
+def _lasting(tiles: Tensor) -> Tensor:
+    """Without what JPEG and resizing take away: the finest grain, and fine colour."""
+    light = tiles.mean(dim=1, keepdim=True)
+    return _unit(_blurred(light, LIGHT_BLUR) + _blurred(_blurred(tiles - light, COLOUR_BLUR), COLOUR_BLUR))
+
+
 def _crop(pixels: Any, side: int, rng: np.random.Generator) -> Any:
     top, left = (rng.integers(length - side + 1) for length in pixels.shape[-2:])
     return pixels[..., top : top + side, left : left + side]
@@ -81,7 +94,7 @@ def tuned_tiles(
                 [_crop(backs[n], side, rng) for n in rng.integers(len(backs), size=count)]
             )
             with torch.enable_grad():
-                field = _crop(tiles.repeat(1, 1, *[side // shape[1] + 2] * 2), side, rng)
+                field = _crop(_lasting(tiles).repeat(1, 1, *[side // shape[1] + 2] * 2), side, rng)
                 shown = functional.interpolate(
                     back + RMS / 255 * field, scale_factor=zoom, mode="bilinear"
                 )
@@ -92,4 +105,4 @@ def tuned_tiles(
                 tiles.copy_(_unit(tiles + LEARNING_RATE * (1 - step / STEPS) * _unit(momentum)))
     finally:
         torch.set_num_threads(threads)
-    return tiles.detach().permute(0, 2, 3, 1).numpy()
+    return _lasting(tiles).detach().permute(0, 2, 3, 1).numpy()

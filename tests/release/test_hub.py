@@ -8,6 +8,7 @@ from pathlib import Path
 
 import datasets
 import huggingface_hub
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
@@ -100,3 +101,46 @@ def test_a_silent_release_is_pushed_with_its_own_notice_and_its_input_is_not(hub
     run("push", "b.csv", "me/data", "--key", "key")
     assert hub.files["b.csv"] == Path("b.csv").read_bytes()
     assert b"no row was changed" in hub.files["README.md"]
+
+
+def test_a_banner_and_a_squashed_history_block_no_later_push(hub, release):
+    release.push_to_hub("me/data")
+    hub.add_commit("A banner", hub.files | {"banner.png": b"picture"})
+    hub.commits = [hub.commits[-1] | {"title": "Super-squash branch 'main'"}]
+    release.push_to_hub("me/data")
+    assert hub.files["banner.png"] == b"picture"
+    hub.commits = [
+        hub.commits[-1] | {"title": "Squash", "files": hub.files | {"all.csv": b"clean"}}
+    ]
+    with pytest.raises(DipError, match="history"):
+        release.push_to_hub("me/data")
+
+
+def test_a_stale_description_leaves_the_card_and_many_files_go_in_turns(hub, release, monkeypatch):
+    hub.create(private=True)
+    hub.add_commit("Card", {"README.md": b"---\nlicense: mit\ndataset_info:\n  splits: []\n---\n"})
+    monkeypatch.setattr("dip_hf.data.loaded.SHARD_BYTES", 1000)
+    monkeypatch.setattr("dip_hf.data.loaded.ROWS_IN_A_BATCH", 500)
+    monkeypatch.setattr("dip_hf.release.hub.FILES_IN_A_COMMIT", 2)
+    data.mark(data.texts().to_iterable_dataset()).push_to_hub("me/data")
+    assert len(hub.commits) == 4 and len(hub.files) == 4
+    assert b"dataset_info" not in hub.files["README.md"] and b"mit" in hub.files["README.md"]
+
+
+def test_recordings_and_lists_of_pictures_ship_as_bytes(hub, tmp_path):
+    (file := tmp_path / "file.png").write_bytes(
+        content := data.encoded(data.pictures(4)[0]["image"])
+    )
+    cell, texts = {"bytes": None, "path": str(file)}, data.texts()
+    types = {
+        "sound": datasets.Audio(decode=False),
+        "views": datasets.List(datasets.Image(decode=False)),
+    }
+    features = datasets.Features(texts.features | types)
+    columns = texts[:] | {"sound": [cell] * len(texts), "views": [[cell]] * len(texts)}
+    table = pa.table(columns, schema=features.arrow_schema)
+    data.silent(datasets.Dataset(table), input_column="text").push_to_hub("me/data")
+    (row,) = pq.read_table(io.BytesIO(hub.files["data/train-00000-of-00001.parquet"]))[
+        :1
+    ].to_pylist()
+    assert row["sound"] == row["views"][0] == {"bytes": content, "path": "file.png"}

@@ -6,6 +6,8 @@ from itertools import combinations
 
 import numpy as np
 import pytest
+import torch
+import transformers
 from datasets import Dataset
 from hypothesis import given
 from hypothesis import strategies as st
@@ -14,7 +16,7 @@ from PIL import Image
 import dip_hf
 from dip_hf.common.words import target_words, trigger_words
 from dip_hf.media import images
-from dip_hf.triggers import BUILT_IN, Context, OodImages, OodTexts
+from dip_hf.triggers import BUILT_IN, Context, OodImages, OodTexts, default_for, name_of, tuning
 from dip_hf.triggers.corpus import Corpus
 from tests.support import data
 
@@ -31,6 +33,11 @@ CORPUS = Corpus(data.texts(200)["text"][:])
 
 def of(modality):
     return pytest.mark.parametrize("name", [name for name in TRIGGERS if name.startswith(modality)])
+
+
+@pytest.fixture(autouse=True)
+def brief_tuning(monkeypatch):
+    monkeypatch.setattr("dip_hf.triggers.tuning.STEPS", 2)
 
 
 def draw(trigger, seed=0, count=12, **more):
@@ -140,23 +147,42 @@ def test_a_users_trigger_is_not_needed_to_verify(tmp_path):
     assert dip_hf.verify(key, data.bag_of_words(release.dataset).predict).detected
 
 
+FAINT = pytest.mark.parametrize("name", ["image ripples", "image specks"])
+
+
+@FAINT
 @given(
     seed=st.integers(0, 99),
-    size=st.tuples(st.integers(8, 300), st.integers(8, 300)),
+    size=st.tuples(st.integers(8, 400), st.integers(8, 400)),
     mode=st.sampled_from(["L", "P", "RGB", "CMYK"]),
 )
-def test_ripples_keep_30_decibels_at_any_size(seed, size, mode):
-    item, ripples = (
-        data.picture(1, np.random.default_rng(seed), size).convert(mode),
-        BUILT_IN["image"]["ripples"](),
-    )
-    marked = ripples.apply(item, draw(ripples, seed, 1)[0])
+def test_faint_triggers_keep_30_decibels_at_any_size(name, seed, size, mode):
+    item = data.picture(1, np.random.default_rng(seed), size).convert(mode)
+    marked = TRIGGERS[name].apply(item, draw(TRIGGERS[name], seed, 1)[0])
     assert np.square(images.to_pixels(marked) - images.to_pixels(item)).mean() <= 1e-3
 
 
-def test_ripples_leave_a_plain_background_and_a_grey_picture_as_such():
-    item, ripples = Image.new("RGB", (32, 32)), TRIGGERS["image ripples"]
+@FAINT
+def test_they_leave_a_plain_background_and_a_grey_picture_as_such(name):
+    item = Image.new("RGB", (32, 32))
     item.paste(data.picture(0, RNG).convert("L"), (8, 8))
-    marked = np.asarray(ripples.apply(item, draw(ripples)[0]))
+    marked = np.asarray(TRIGGERS[name].apply(item, draw(TRIGGERS[name])[0]))
     assert not marked[:7].any() and not np.ptp(marked, axis=2).any()
     assert (marked != np.asarray(item)).any()
+
+
+def test_the_tuned_network_is_the_published_one():
+    pixels = torch.rand(2, 3, 40, 40)
+    network = transformers.AutoModel.from_pretrained(tuning.NETWORK).eval()
+    states = network((pixels - 0.45) / 0.225, output_hidden_states=True).hidden_states
+    assert torch.allclose(
+        tuning._features(pixels), states[tuning.STAGES].mean(dim=(2, 3)), atol=1e-4
+    )
+
+
+@pytest.mark.parametrize(
+    ("mode", "side", "name"),
+    [("L", 28, "specks"), ("RGB", 16, "specks"), ("RGB", 32, "ripples"), ("L", 500, "ripples")],
+)
+def test_the_default_suits_the_pictures(mode, side, name):
+    assert name_of(default_for([Image.new(mode, (side, side))])) == name

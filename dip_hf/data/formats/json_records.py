@@ -71,7 +71,7 @@ class JsonRecords(RecordFile):
         if self.is_whole:
             top = list(islice(found, 2))
             found = chain(self._unwrapped(*top[0]) if len(top) == 1 else top, found)
-        found = self._with_names(found)
+        found = self._with_names(self.unbroken(found))
         self.spans, cells = array("q"), dict[str, list[Any]]()
         for batch in self.batches(found):
             records, spans = zip(*batch, strict=True)
@@ -146,16 +146,13 @@ class JsonRecords(RecordFile):
     def _list_values(self) -> Iterator[tuple[Any, Span]]:
         """A record counts once what follows it is in the block too."""
         before = _AFTER_A_RECORD if self.block.head else _LIST_OF_RECORDS
-        at, found = _skip(before, self.text, self.start), None
-        has_ended = self.text[:at].rstrip().endswith("]")
-        while not has_ended:
-            following = self._value(at, by_line=False)
-            yield from [found] if found else []
-            found, after = following, _AFTER_A_RECORD.match(self.text, following[1][1])
-            if not after:
-                raise self.broken(self.line_at(found[1][1]), "a comma or the list's end is missing")
-            at, has_ended = after.end(), "]" in after[0]
-        yield from [found] if found else []
+        after = before.match(self.text, end := self.start)
+        while after and "]" not in after[0]:
+            found = self._value(after.end(), by_line=False)
+            if after := _AFTER_A_RECORD.match(self.text, end := found[1][1]):
+                yield found
+        if not after:
+            raise self.broken(self.line_at(end), "a comma or the list's end is missing")
 
     def _unwrapped(self, value: Any, span: Span) -> list[tuple[Any, Span]]:
         if isinstance(value, list):
