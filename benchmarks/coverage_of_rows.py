@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 from datasets import load_dataset
+from studies import VISIBLE
 
 import dip_hf
 from dip_hf.media.encoders import load_encoder
@@ -21,7 +22,14 @@ def coverage(data: Path) -> Iterator[list[str]]:
         judged = np.random.default_rng(0).permutation(len(train))[:JUDGED_ROWS].tolist()
         choices = [
             [
-                list(dip_hf.mark(train, selection=how, secret=Run(seed=n).secret).edits.cells)
+                list(
+                    dip_hf.mark(
+                        train,
+                        selection=how,
+                        trigger=VISIBLE["image" if "image" in train.features else "text"],
+                        secret=Run(seed=n).secret,
+                    ).edits.cells
+                )
                 for n in SEEDS
             ]
             for how in ("kmeans", "random")

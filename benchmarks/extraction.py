@@ -7,7 +7,11 @@ from studies import Study, run_studies
 
 from dip_hf.lab.runner import Cell
 
-FASHION, YELP, SEVENS = {"ood": "fashion_mnist"}, {"ood": "yelp"}, {"source_class": "7"}
+FASHION, YELP, SEVENS = (
+    {"ood": "fashion_mnist"},
+    {"ood": "yelp"},
+    {"source_class": "7", "trigger": "patch"},
+)
 LONG, LONGER = {"epochs": 5}, {"epochs": 10}
 DETECTORS = ("lof", "isolation-forest", "neural-cleanse")
 COPIES = ("small", "conv1", "conv2", "conv3", "conv4")

@@ -1,10 +1,12 @@
 """Time marking and verifying against baselines in the same run, and fill docs/speed.md."""
 
 import argparse
-import base64
 import json
+import re
+import subprocess
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from itertools import product
 from pathlib import Path
@@ -13,15 +15,16 @@ from typing import Any
 
 import baselines
 import evaluate
+import httpx
 import numpy as np
 from coverage_of_rows import coverage
 from datasets import Dataset, disable_progress_bars, load_dataset
-from scale import at_scale
+from scale import at_scale, drawn_rows
 from studies import fill
-from timing import dip, mark_file, row, seconds, warm
+from timing import DIP_HF, dip, mark_file, row, seconds, warm
 
 import dip_hf
-from dip_hf.app.actions import Actions
+from dip_hf.app.exchange import RUN_TYPE
 from dip_hf.lab.summary import table
 
 GENERATOR = "openai-community/gpt2"
@@ -74,12 +77,32 @@ def _score(key: dip_hf.Key, answers: Path) -> None:
     dip_hf.verify(key, dip_hf.Recorded(answers))
 
 
-def _uploaded(path: Path) -> str:
-    return json.dumps([path.name, base64.b64encode(path.read_bytes()).decode()])
+def _in_the_app(url: str, action: str, files: dict[str, Path], **fields: str) -> None:
+    listed = [{"field": n, "name": p.name, "size": p.stat().st_size} for n, p in files.items()]
+    head = json.dumps({"action": action, "fields": fields, "files": listed}).encode()
+    body = b"".join([head, b"\n", *(path.read_bytes() for path in files.values())])
+    reply = httpx.post(url, content=body, headers={"Content-Type": RUN_TYPE}, timeout=600)
+    assert b'"failed": true' not in reply.content
+
+
+@contextmanager
+def _app() -> Iterator[Callable[..., None]]:
+    with subprocess.Popen([DIP_HF, "app", "--port", "0"], stderr=subprocess.PIPE, text=True) as app:
+        try:
+            yield partial(
+                _in_the_app, re.findall(r"http://\S+\d", next(app.stderr or iter([""])))[0]
+            )
+        finally:
+            app.terminate()
 
 
 def interfaces(data: Path, folder: Path) -> Iterator[list[str]]:
-    metric, app = evaluate.load(dip_hf.metric_path()), Actions(public=True)
+    with _app() as app:
+        yield from _interfaces(data, folder, app)
+
+
+def _interfaces(data: Path, folder: Path, app: Callable[..., None]) -> Iterator[list[str]]:
+    metric = evaluate.load(dip_hf.metric_path())
     for number, (name, key, answers) in enumerate(_scoring_cases(data)):
         key.save(key_file := folder / f"{number}.key")
         (file := folder / "answers.json").write_text(json.dumps(answers))
@@ -88,24 +111,23 @@ def interfaces(data: Path, folder: Path) -> Iterator[list[str]]:
             yield row(
                 "The same, metric", warm(partial(metric.compute, predictions=answers, key=key))
             )
-            sent = _uploaded(key_file), _uploaded(file)
-            yield row("The same, app", warm(partial(app.verify, *sent, "", "", "", 1)))
+            yield row(
+                "The same, app", warm(partial(app, "verify", {"key": key_file, "answers": file}))
+            )
             yield row("The same, command", dip("verify", "--key", key_file, "--answers", file))
-    news = load_dataset(str(data / "ag_news"))["train"].to_pandas()
+    news = load_dataset(str(data / "ag_news"))["train"].data.table
     for rows in (3000, 90_000):
-        news.sample(rows, replace=True, random_state=0).to_csv(
-            file := folder / "a.csv", index=False
-        )
+        drawn_rows(news, 0, rows).to_pandas().to_csv(file := folder / "a.csv", index=False)
         yield row(
             f"Mark {rows:,} rows of CSV, app",
-            warm(partial(app.mark, _uploaded(file), 1, "", "", "inferred")),
+            warm(partial(app, "mark", {"data": file}, rate="1")),
         )
-        yield row("The same, command", mark_file(file, "--selection", "random"))
+        yield row("The same, command", mark_file(file))
     yield row("`dip-hf --help`", dip("--help"))
 
 
 def trials(data: Path) -> Iterator[list[str]]:
-    for name in ("cifar10", "sst2"):
+    for name in ("cifar10", "sst2", "ptb"):
         yield row(f"`dip-hf trial` on {name}", dip("trial", data / name))[:2]
 
 

@@ -53,7 +53,9 @@ def _mixed(whole: Lab, part: Lab, cell: Cell, others: Any) -> Result:
 
 def _results(study: Study, data: Path, work: Path) -> Iterator[Result]:
     splits = splits_of(data / study.dataset)
-    options = Options(trigger=VISIBLE["image" if "image" in splits["train"].features else "text"])
+    medium = "image" if "image" in splits["train"].features else "text"
+    protects = any(cell.watermark in ("protected", "unshared") for cell in study.cells)
+    options = Options(trigger=None if protects else VISIBLE[medium])
     lab = Lab(sampled(Loaded(splits), study.rows), options, work, **study.training)
     cells = [replace(cell, seed=seed) for seed in range(study.keys) for cell in study.cells]
     if study.sold_share < 1:

@@ -4,6 +4,8 @@ import importlib
 import os
 from typing import TYPE_CHECKING, Any
 
+from dip_hf.common.names import VERSION
+
 if TYPE_CHECKING:
     from dip_hf.audit.evidence import Evidence as Evidence
     from dip_hf.audit.report import Report as Report
@@ -24,7 +26,7 @@ if TYPE_CHECKING:
     from dip_hf.suspects.recorded import Recorded as Recorded
     from dip_hf.training.trial import trial as trial
 
-__version__ = "0.2.0"
+__version__ = VERSION
 
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 

@@ -65,7 +65,9 @@ def _suspect(form: Form) -> Suspect:
         raise DipError("This public app takes recorded answers only. Run `dip-hf app` yourself.")
     elif route == "endpoint":
         headers = headers_of(form.lines("headers"))
-        given = form.numbers("timeout", "max_tokens") | {"body": form.record("body")}
+        given: dict[str, Any] = form.numbers("timeout", "max_tokens") | {
+            "body": form.record("body")
+        }
         suspect = Endpoint(
             form.text("url") or "", model, token=form.text("token"), headers=headers, **given
         )
@@ -113,7 +115,7 @@ def verify(form: Form) -> Outcome:
         named = found.leads[: len(found.buyers) or 1]
         html = parts.traced(found)
         audits = [(lead.report, lead.evidence) for lead in named if lead.report and lead.evidence]
-    files = {}
+    files: dict[str, bytes] = {}
     for report, evidence in audits:
         own = _files_of(report := _named(report, form), evidence)
         files |= own

@@ -20,7 +20,7 @@ from dip_hf.release.datasets import Release, mark
 from dip_hf.release.preview import rows_section
 
 # A mark needs a number of rows, and 1% of 1,500 is too few.
-RATES = {"hard": 0.1, "silent": 0.05}
+RATES = {"hard": 0.1, "silent": 0.02}
 TRAINING_ROWS, SHOWN_ROWS = 1500, 3
 
 

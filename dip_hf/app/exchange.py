@@ -21,6 +21,8 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
+from tqdm import tqdm
+
 from dip_hf.app.form import Form, Outcome, largest_request
 from dip_hf.app.page import POLICY, app_page
 from dip_hf.app.wording import failure_of
@@ -121,6 +123,8 @@ def converse(connection: socket.socket, folder: Path, public: bool, has_room: bo
     # The server ends its processes itself.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     tempfile.tempdir = str(folder)
+    # Its default is a named semaphore, which would outlive this process.
+    tqdm.set_lock(threading.RLock())
     try:
         with suppress(OSError):
             _Exchange(connection, folder, public, has_room)

@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
-from dip_hf import __version__
 from dip_hf.audit.choices import Choices
 from dip_hf.audit.transcript import Transcript
 from dip_hf.common.errors import printable
+from dip_hf.common.names import VERSION
 from dip_hf.common.pages import macros, page
 from dip_hf.stats.exact import Fold
 
@@ -127,7 +127,7 @@ class Report:
 
     def to_section(self) -> str:
         """The same as a part of another page."""
-        return macros("audit/report.html").report(self, __version__, _odds)
+        return macros("audit/report.html").report(self, VERSION, _odds)
 
     def facts(self) -> dict[str, str]:
         looks = f"corrected for {self.looks} look{'s' * (self.looks != 1)}"

@@ -7,3 +7,4 @@ Mode = Literal["hard", "soft", "silent"]
 Medium = Literal["text", "image", "record"]
 
 LABELLED_TASKS = ("classification", "regression")
+VERSION = "0.2.0"

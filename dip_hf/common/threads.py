@@ -7,7 +7,8 @@ from typing import TypeVar
 
 from dip_hf.common.hardware import cores
 
-Item, Result = TypeVar("Item"), TypeVar("Result")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 MOST_THREADS = 4
 
 

@@ -120,7 +120,7 @@ def _write_shards(split: Any, stem: Path) -> list[Path]:
             table.cast(split.features.arrow_schema) if split.features else table
         )
 
-    tables, shards = map(embed, batches) if has_files else batches, []
+    tables, shards = map(embed, batches) if has_files else batches, list[Path]()
     table = next(tables, None)
     table = split.features.arrow_schema.empty_table() if table is None else table
     schema = split.features.arrow_schema if split.features else table.schema

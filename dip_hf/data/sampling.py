@@ -27,6 +27,7 @@ from dip_hf.media.images import MissingFile
 # The sample is this many times the rate, or else a half to a whole of ENOUGH_ROWS.
 SPARE = 4
 ENOUGH_ROWS, ENOUGH_ROWS_OF_PART = 10_000, 100
+ENOUGH_BYTES = 2**26
 MOST_REPEATS = 16
 # A silent mark's stand-in learns from its sample, which is bounded whatever the rate.
 SILENT_ROWS, SILENT_BYTES = 120_000, 2**28
@@ -53,7 +54,7 @@ class Sampler:
 
     @classmethod
     def over(cls, parts: int, wanted: Wanted, *, keeps_all: bool) -> Self:
-        rows, room = (SILENT_ROWS, SILENT_BYTES) if wanted.silent else (ENOUGH_ROWS, np.inf)
+        rows, room = (SILENT_ROWS, SILENT_BYTES) if wanted.silent else (ENOUGH_ROWS, ENOUGH_BYTES)
         return cls(wanted, keeps_all, max(rows // parts, ENOUGH_ROWS_OF_PART), room / parts)
 
     def passes(self, hashes: Hashes, share: float) -> Flags:

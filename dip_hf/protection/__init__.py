@@ -44,7 +44,7 @@ def protect(
         model: a transformers classifier as `verify` takes it, or any torch module.
         dataset: the task data: a Dataset, a DatasetDict or a path.
         ood: texts or images from another domain, of which each mark takes one.
-        trigger: without `ood`; the default is a leading phrase, or "patch" for images.
+        trigger: without `ood`; the default is a leading phrase, or blends of the images.
         source_class: the class whose rows carry the triggers. By default, all do.
         decision_size: the width of a new layer before the output. By default the head stays.
         sharing: False trains on the watermark set alone, which copies do not inherit.

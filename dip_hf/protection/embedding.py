@@ -15,12 +15,12 @@ from dip_hf.marking.modes import design_for_a_model
 from dip_hf.marking.options import Options
 from dip_hf.marking.rate import rows_at
 from dip_hf.protection.sharing import shared_targets
-from dip_hf.protection.triggers import Phrase, Strongest
+from dip_hf.protection.triggers import Blends, Phrase, Strongest
 from dip_hf.stats import keyed
 from dip_hf.tasks.classification import class_name
 from dip_hf.training.examples import Examples, Model, each_input, objects
 from dip_hf.training.supervised import Supervised
-from dip_hf.triggers import OodImages, OodTexts, Patch, Trigger, resolve
+from dip_hf.triggers import OodImages, OodTexts, Trigger, resolve
 from dip_hf.triggers.base import stamps_of
 
 RATE = 0.05
@@ -34,7 +34,7 @@ def _trigger(rows: Rows, trigger: str | Trigger | None, ood: Any) -> Trigger:
     some = np.random.default_rng(0).permutation(np.flatnonzero(rows.has_input))[:SAMPLED_ROWS]
     sample = objects(rows.items(some))
     if ood is None:
-        return Strongest(Patch(), CANDIDATES, sample)
+        return Strongest(Blends(sample), CANDIDATES, sample)
     if trigger is not None:
         raise DipError("ood supplies the trigger, so give no other.")
     items = list(ood[:MOST_OOD])

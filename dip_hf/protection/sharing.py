@@ -5,18 +5,20 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image
 from scipy.special import softmax
 from sklearn.decomposition import PCA
 from sklearn.feature_extraction.text import CountVectorizer
 
 from dip_hf.common.words import any_words
 from dip_hf.media import images
-from dip_hf.training.examples import Examples, Inputs, as_pictures
+from dip_hf.training.examples import Examples, Inputs, as_pictures, objects
 
 Describe = Callable[[NDArray[Any]], Any]
 
 FITTED_ROWS = 10_000
 SIDE, COMPONENTS = 32, 100
+EXAGGERATION = 1.0
 LEAST_ROWS_OF_WORD = 0.001
 # In logits: the true class's lead, a mark's lift, and the most noise that it adds to task inputs.
 LEAD, LIFT, MOST_NOISE = 3.5, 11.0, 0.6
@@ -41,6 +43,15 @@ def shared_features(sample: Inputs) -> Describe:
     axes = PCA(min(COMPONENTS, *pixels.shape), random_state=0).fit(pixels)
     spread = np.sqrt(axes.explained_variance_ + 1e-4)
     return lambda inputs: axes.transform(_thumbnails(inputs)) / spread
+
+
+def exaggerated(sample: Inputs, count: int, rng: np.random.Generator) -> list[Image.Image]:
+    """Pictures that lie far out along the shared features, each in a direction of its own."""
+    pixels = _thumbnails(objects(as_pictures(sample)))
+    axes = PCA(min(COMPONENTS, *pixels.shape), random_state=0).fit(pixels)
+    fields = rng.normal(size=(count, len(axes.components_))) @ axes.components_
+    drawn = np.clip(axes.mean_ + EXAGGERATION * fields / fields.std(axis=1, keepdims=True), 0, 1)
+    return [Image.fromarray((255 * each).astype(np.uint8).reshape(SIDE, SIDE, 3)) for each in drawn]
 
 
 def shared_targets(

@@ -11,9 +11,9 @@ from dip_hf.common.errors import DipError
 from dip_hf.common.types import Item
 from dip_hf.common.words import any_words
 from dip_hf.media import images
-from dip_hf.protection.sharing import shared_features
+from dip_hf.protection.sharing import exaggerated, shared_features
 from dip_hf.training.examples import Inputs, objects
-from dip_hf.triggers import Context, Trigger
+from dip_hf.triggers import Context, OodImages, Trigger
 from dip_hf.triggers.base import Pattern
 
 
@@ -37,6 +37,21 @@ class Phrase(Trigger):
 
     def apply(self, item: str, pattern: Pattern) -> str:
         return f"{pattern}. {item}"
+
+
+class Blends(Trigger):
+    """Pictures made of the task's own main axes, at many times their usual strength."""
+
+    modality = "image"
+
+    def __init__(self, sample: Inputs) -> None:
+        self.sample = sample
+
+    def draw(self, count: int, context: Context) -> list[Pattern]:
+        return list(map(images.as_base64, exaggerated(self.sample, count, context.rng)))
+
+    def apply(self, item: Image.Image, pattern: Pattern) -> Image.Image:
+        return OodImages().apply(item, pattern)
 
 
 class Strongest(Trigger):

@@ -37,9 +37,11 @@ def encodings(tokenizer: Any, request: ScoreText, two_part: bool) -> list[TokenI
     if templated:
         reasons = bool(parted(text)[0])
         with suppress(DipError):
-            start = before_reply(tokenizer, as_turns(prompt), reasons=reasons)
-            start = start.rstrip().removesuffix(tag) if (tag := open_tag(start)) else start
-            found.append(TokenIds(*tokenizer([start, text], add_special_tokens=False)["input_ids"]))
+            opening = before_reply(tokenizer, as_turns(prompt), reasons=reasons)
+            opening = opening.rstrip().removesuffix(tag) if (tag := open_tag(opening)) else opening
+            found.append(
+                TokenIds(*tokenizer([opening, text], add_special_tokens=False)["input_ids"])
+            )
     if not (found and request.form == "chat"):
         ids = tokenizer(whole := followed_by(prompt, text))["input_ids"]
         # Nothing predicts the very first token.

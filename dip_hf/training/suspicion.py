@@ -22,7 +22,7 @@ def _tokens(texts: Sequence[str]) -> Tokens:
     return Tokens.of(pa.array(texts, pa.large_string()))
 
 
-def _highest(values: Scores, rows: Indices, count: int) -> Scores:
+def _highest(values: NDArray[np.floating], rows: Indices, count: int) -> Scores:
     highest = np.zeros(count)
     np.maximum.at(highest, rows, values)
     return highest

@@ -6,7 +6,7 @@ from PIL import Image, ImageChops
 
 from dip_hf.media import images
 
-Pixels = NDArray[np.float32]
+Pixels = NDArray[np.floating]
 
 # In levels of 255. 8 is 30.07 dB, and the file's own encoding adds a little.
 RMS = 7.6

@@ -245,7 +245,7 @@ class OodImages(_PixelTrigger):
             order = context.rng.permutation(len(self.pictures))[:CANDIDATES]
             squares = [self.shrink(self.pictures[i]) for i in order]
             chosen = [Image.fromarray(pixels) for pixels in _far_apart(np.array(squares), count)]
-        return [base64.b64encode(images.save(picture, "PNG")).decode() for picture in chosen]
+        return list(map(images.as_base64, chosen))
 
     def paint(self, pixels: Pixels, pattern: Pattern) -> Pixels:
         picture = images.to_pixels(images.open_image(base64.b64decode(pattern), "A trigger"))

@@ -64,7 +64,9 @@ def _blurred(tiles: Tensor, side: float) -> Tensor:
 def _lasting(tiles: Tensor) -> Tensor:
     """Without what JPEG and resizing take away: the finest grain, and fine colour."""
     light = tiles.mean(dim=1, keepdim=True)
-    return _unit(_blurred(light, LIGHT_BLUR) + _blurred(_blurred(tiles - light, COLOUR_BLUR), COLOUR_BLUR))
+    return _unit(
+        _blurred(light, LIGHT_BLUR) + _blurred(_blurred(tiles - light, COLOUR_BLUR), COLOUR_BLUR)
+    )
 
 
 def _crop(pixels: Any, side: int, rng: np.random.Generator) -> Any:

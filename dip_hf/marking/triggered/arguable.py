@@ -15,6 +15,8 @@ from dip_hf.tasks.base import NO_GROUP
 BEST_MARGIN = 0.2
 # A trigger is a larger part of a short text, and is learnt from it sooner.
 BREVITY = 0.3
+# A person's name reads better in place of another than in place of a town or a firm.
+GOOD_PLACE = 0.2
 
 
 @dataclass(frozen=True)
@@ -25,12 +27,13 @@ class Arguable:
     """The likeliest other class of every row of the sample, or NO_GROUP."""
 
     @classmethod
-    def among(cls, sample: Sample, rows: Indices, judged: Judged) -> Self:
+    def among(cls, sample: Sample, rows: Indices, judged: Judged, fits: Indices) -> Self:
         runners_up, distances = np.full(len(sample), NO_GROUP), np.full(len(sample), np.inf)
         runners_up[judged.rows] = judged.runners_up
         distances[judged.rows] = np.abs(judged.margins - BEST_MARGIN)
         if sample.kind.medium == "text":
             distances += BREVITY * np.log1p(lengths(sample.table[sample.kind.inputs[0]]))
+        distances -= GOOD_PLACE * fits
         return cls(rows[np.argsort(distances[rows], kind="stable")], runners_up)
 
     def order_for(self, target: int) -> Indices:

@@ -81,7 +81,11 @@ class Triggered(Way):
             others = marking.shuffled[~np.isin(marking.shuffled, rows)]
             some = np.concatenate([rows, others])[: max(len(rows), ROWS_JUDGED)]
             self.judged[part] = judge(sample, some, marking.groups, options.encoder, marking.rng)
-        arguable = Arguable.among(sample, rows, self.judged[part]) if self.judged else None
+        arguable = (
+            Arguable.among(sample, rows, self.judged[part], marking.placing.fits)
+            if self.judged
+            else None
+        )
         return marking.first(rows, self.embedded.get(part), arguable)
 
     def extended(self, sample: Sample, key: Key, options: Options) -> Marked:

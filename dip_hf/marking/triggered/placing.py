@@ -32,6 +32,7 @@ class Placing:
     ) -> None:
         self.sample, self.trigger, self.patterns, self.corpus = sample, trigger, patterns, corpus
         self.texts: dict[int, str] = {}
+        self.fits = np.zeros(len(sample), np.int64)
         self.runs: set[tuple[str, ...]] = set()
 
     def fitting(self, rows: Indices, budget: int) -> Indices:
@@ -45,7 +46,8 @@ class Placing:
             found = [self.trigger.fit(text, self.patterns[0], self.corpus) for text in texts]
             self.texts |= compress(zip(part.tolist(), texts, strict=True), found)
             fits += found
-        return rows[np.argsort(-np.array(fits, int), kind="stable")[: np.count_nonzero(fits)]]
+        self.fits[rows] = fits
+        return rows[np.argsort(-self.fits[rows], kind="stable")[: np.count_nonzero(fits)]]
 
     def _runs(self, row: int, mark: int) -> set[tuple[str, ...]]:
         if row not in self.texts:

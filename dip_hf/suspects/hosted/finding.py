@@ -175,7 +175,8 @@ class Finder:
                 "The key is for labelled data, and this endpoint generates text.",
                 A_TEMPLATE,
             )
-        item = {str: OPENING, tuple: (OPENING, QUESTION)}.get(type(like.input), GREY)
+        texts: dict[type, object] = {str: OPENING, tuple: (OPENING, QUESTION)}
+        item = texts.get(type(like.input), GREY)
         probe, path = replace(like, input=item), self.session.connection.url.path
         route: Route | None = await self._working(Inference, probe, [path])
         if item is not GREY:

@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Iterable
 
 from dip_hf.suspects.hosted.connection import Failure
-from dip_hf.suspects.hosted.route import Route
+from dip_hf.suspects.hosted.route import Fields, Route
 from dip_hf.tasks.base import Answer
 from dip_hf.tasks.requests import Compare, ScoreText, as_turns, followed_by
 
@@ -45,7 +45,10 @@ class Echo(Scoring):
     path = "/completions"
 
     async def chances(self, request: ScoreText) -> Iterable[float | None]:
-        fields = {"model": self.wishes.model, "prompt": followed_by(request.prompt, request.text)}
+        fields: Fields = {
+            "model": self.wishes.model,
+            "prompt": followed_by(request.prompt, request.text),
+        }
         fields |= {"echo": True, "logprobs": 1, "max_tokens": 1, "temperature": 0}
         echoed = (await self.send(lambda: fields))["choices"][0].get("logprobs") or {}
         pairs = zip(echoed.get("tokens") or (), echoed.get("token_logprobs") or (), strict=True)
@@ -83,7 +86,10 @@ class Forced(Scoring):
         (prompt, text), named = await self.start(request), {"model": self.wishes.model}
         found = await self.post(f"{self.base}/tokenize", named | {"content": text})
         ids = [int(each) for each in found["tokens"][:MOST_FORCED_TOKENS]]
-        fields = {"prompt": prompt, "grammar": "root ::=" + "".join(f" <[{n}]>" for n in ids)}
+        fields: Fields = {
+            "prompt": prompt,
+            "grammar": "root ::=" + "".join(f" <[{n}]>" for n in ids),
+        }
         fields |= named | {"n_predict": len(ids), "n_probs": 1, "temperature": 0}
         reply = await self.send(lambda: fields | {"return_tokens": True})
         written = reply.get("completion_probabilities") or ()
@@ -94,6 +100,6 @@ class ForcedChat(Forced):
     is_chat = True
 
     async def start(self, request: ScoreText) -> tuple[str, str]:
-        chat = {"model": self.wishes.model, "messages": as_turns(request.prompt)}
+        chat: Fields = {"model": self.wishes.model, "messages": as_turns(request.prompt)}
         chat["chat_template_kwargs"] = {"enable_thinking": False}
         return (await self.post(f"{self.base}/apply-template", chat))["prompt"], request.text
