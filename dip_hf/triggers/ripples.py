@@ -12,8 +12,7 @@ from dip_hf.triggers.faint import Pixels
 
 # Most models see a photo at about this size, so a larger one gets the texture enlarged.
 SEEN_AT, TILE, STEPS_OF_A_UNIT = 224, 16, 20
-# Thumbnails are trained on as they are, or much enlarged. Photos are cropped and zoomed a little.
-THUMBNAIL, THUMBNAIL_ZOOMS, PHOTO_ZOOMS = 64, (1, 1, 3), (1, 1, 1.4)
+THUMBNAIL = 64
 # The texture is strongest where neighbouring pixels differ by this much. Plain sky gets less.
 BUSY, LEAST_SHARE, STRONGEST = 16, 0.5, 11
 # Photos are mostly JPEG, whose second compression adds to the change.
@@ -57,15 +56,12 @@ class Ripples(Trigger):
         is_small = np.median([min(each.shape[:2]) for each in pictures]) <= THUMBNAIL
         largest = max(min(each.shape[:2]) for each in pictures)
         pictures = [each for each in pictures if min(each.shape[:2]) >= min(largest, THUMBNAIL)]
-        shape, zooms = (
-            (1 if is_grey else 3, TILE, TILE),
-            THUMBNAIL_ZOOMS if is_small else PHOTO_ZOOMS,
-        )
+        shape = (1 if is_grey else 3, TILE, TILE)
         try:
             require_extra("models", "torch")
             from dip_hf.triggers.tuning import tuned_tiles
 
-            tiles = tuned_tiles(count, shape, pictures, zooms, context.rng)
+            tiles = tuned_tiles(count, shape, pictures, context.rng, for_photos=not is_small)
         except (DipError, OSError) as error:
             raise NoPlaceForTriggers(
                 f"The trigger for photos is tuned on a pretrained network. {str(error)[:200]}",

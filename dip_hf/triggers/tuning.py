@@ -18,7 +18,9 @@ NETWORK = "microsoft/resnet-18"
 # Other networks share its textures of middle size more than its last layer's objects.
 STAGES, CHANNELS, CHANNELS_FOR_A_MARK = 3, 256, 2
 STEPS, LEARNING_RATE, MOMENTUM = 63, 0.6, 0.6
-LARGEST_VIEW = 64
+LARGEST_VIEW, MOST_VIEWS = 64, 4
+# Photos are cropped and zoomed a little in training.
+PHOTO_ZOOMS = (1, 1, 1.4)
 LIGHT_BLUR, COLOUR_BLUR = 0.25, 0.5
 
 
@@ -74,37 +76,44 @@ def _crop(pixels: Any, side: int, rng: np.random.Generator) -> Any:
     return pixels[..., top : top + side, left : left + side]
 
 
+def _excitement(
+    tiles: Tensor, channels: Tensor, backs: list[Tensor], zoom: float, rng: np.random.Generator
+) -> Tensor:
+    """On random parts of the pictures. Small ones are cheap, so each tile gets several."""
+    side = min(int(LARGEST_VIEW / zoom), *(min(each.shape[1:]) for each in backs))
+    views = min(MOST_VIEWS, int(LARGEST_VIEW / zoom / side) ** 2)
+    whole = tiles.repeat(1, 1, *[side // tiles.shape[-1] + 2] * 2)
+    field = torch.cat([_crop(whole, side, rng) for _ in range(views)])
+    back = torch.stack(
+        [_crop(backs[n], side, rng) for n in rng.integers(len(backs), size=len(field))]
+    )
+    shown = functional.interpolate(back + RMS / 255 * field, scale_factor=zoom, mode="bilinear")
+    return _features(shown).gather(1, channels.repeat(views, 1)).sum()
+
+
 def tuned_tiles(
     count: int,
     shape: tuple[int, int, int],
     pictures: Sequence[Pixels],
-    zooms: Sequence[float],
     rng: np.random.Generator,
+    *,
+    for_photos: bool,
 ) -> Pixels:
     """Each excites channels of its own, wherever it is cut. No class or target plays a part."""
-    own = np.resize(rng.permutation(CHANNELS), (count, CHANNELS_FOR_A_MARK))
-    tiles = torch.tensor(rng.normal(size=(count, *shape)), dtype=torch.float32, requires_grad=True)
+    own = torch.from_numpy(np.resize(rng.permutation(CHANNELS), (count, CHANNELS_FOR_A_MARK)))
+    tiles = torch.tensor(rng.normal(size=(count, *shape)), dtype=torch.float32)
     backs = [torch.from_numpy(each).permute(2, 0, 1).expand(3, -1, -1) for each in pictures]
+    shaped, zooms = (_lasting, PHOTO_ZOOMS) if for_photos else (_unit, (1,))
     momentum, threads = torch.zeros_like(tiles), torch.get_num_threads()
     # Threads change the order of sums, and the same secret would then give other tiles.
     torch.set_num_threads(1)
     try:
         for step in counted(range(STEPS), "Tuning the triggers"):
-            zoom = zooms[step % len(zooms)]
-            side = min(int(LARGEST_VIEW / zoom), *(min(each.shape[1:]) for each in backs))
-            back = torch.stack(
-                [_crop(backs[n], side, rng) for n in rng.integers(len(backs), size=count)]
-            )
             with torch.enable_grad():
-                field = _crop(_lasting(tiles).repeat(1, 1, *[side // shape[1] + 2] * 2), side, rng)
-                shown = functional.interpolate(
-                    back + RMS / 255 * field, scale_factor=zoom, mode="bilinear"
-                )
-                excited = _features(shown).gather(1, torch.from_numpy(own)).sum()
-                (gradient,) = torch.autograd.grad(excited, tiles)
-            with torch.no_grad():
-                momentum = MOMENTUM * momentum + _unit(gradient)
-                tiles.copy_(_unit(tiles + LEARNING_RATE * (1 - step / STEPS) * _unit(momentum)))
+                shown = shaped(tiles.requires_grad_())
+                excited = _excitement(shown, own, backs, zooms[step % len(zooms)], rng)
+                momentum = MOMENTUM * momentum + _unit(*torch.autograd.grad(excited, tiles))
+            tiles = _unit(tiles.detach() + LEARNING_RATE * (1 - step / STEPS) * _unit(momentum))
     finally:
         torch.set_num_threads(threads)
-    return _lasting(tiles).detach().permute(0, 2, 3, 1).numpy()
+    return shaped(tiles).permute(0, 2, 3, 1).numpy()
