@@ -103,6 +103,8 @@ def optimise(
 ) -> None:
     """Train in place. `loss_of(model, rows)` gives the loss of one batch."""
     accelerator = Accelerator(cpu=device().type == "cpu")
+    # Accelerate's state is global, so an earlier trl run would pass on its precision.
+    accelerator.native_amp = False
     rng, processes = np.random.default_rng(run.seed), accelerator.num_processes
     size = run.batch_size * processes
     steps = [b for _ in range(run.epochs) for b in _batches(np.array(lengths), size, rng)]

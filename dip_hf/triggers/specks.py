@@ -55,5 +55,7 @@ class Specks(Trigger):
 
     def query(self, item: Image.Image, pattern: Pattern) -> Image.Image:
         """Queries are not shipped, so they show the specks strongly, on a dim picture."""
-        dim = QUERY_CONTRAST * images.to_pixels(item)
+        pixels = images.to_pixels(item)
+        background = np.median(pixels[[0, -1]])
+        dim = background + QUERY_CONTRAST * (pixels - background)
         return images.with_pixels(item, dim + QUERY_LEVEL / 255 * _field(pattern, item.size))

@@ -13,6 +13,7 @@ import tempfile
 import threading
 import time
 import zipfile
+import zlib
 from contextlib import suppress
 from pathlib import Path
 
@@ -192,7 +193,8 @@ def test_sheets_that_libreoffice_saved(app, run, tmp_path):
 def test_the_preview_shows_only_what_changed_and_stays_short():
     def chinese(text):
         return (
-            "".join(chr(0x4E00 + sum(map(ord, word)) * 7 % 900) for word in text.split() * 3) + "。"
+            "".join(chr(0x4E00 + zlib.crc32(word.encode()) % 900) for word in text.split() * 3)
+            + "。"
         )
 
     def chat(turns):

@@ -76,7 +76,7 @@ def test_failed_queries_count_and_are_no_evidence(release):
     drawn = release.key.drawn
     few = drawn & (np.cumsum(drawn) <= 90)
     report = verify(release.key, Losses(lambda _: np.where(few, np.nan, 1.0)))
-    assert (report.verdict, report.failed, report.p_value) == ("no evidence", 90, 1)
+    assert (report.detected, report.failed, report.p_value) == (False, 90, 1)
     assert (
         verify(release.key, Losses(lambda _: np.where(drawn, np.nan, 1))).verdict == "inconclusive"
     )

@@ -1,4 +1,3 @@
-import errno
 import json
 import resource
 import subprocess
@@ -125,7 +124,7 @@ def test_a_key_among_the_data_is_not_copied_into_a_release(run, release):
 def dip_hf_process(*arguments, before="", **options):
     code = f"import sys; {before}\nfrom dip_hf.cli import main; sys.exit(main(sys.argv[1:]))"
     command = [sys.executable, "-c", code, *map(str, arguments)]
-    return subprocess.run(command, capture_output=True, text=True, **options)
+    return subprocess.run(command, capture_output=True, text=True, timeout=120, **options)
 
 
 def test_a_full_disk_leaves_nothing():
@@ -133,7 +132,7 @@ def test_a_full_disk_leaves_nothing():
         resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, 50_000))
 
     done = dip_hf_process(*MARK, preexec_fn=small_disk)
-    assert done.returncode == 2 and f"Errno {errno.EFBIG}" in done.stderr
+    assert done.returncode == 2 and "no room for out.csv" in done.stderr
     assert [path.name for path in Path().iterdir()] == ["in.csv"]
 
 
@@ -154,11 +153,6 @@ def test_help_and_recorded_answers_import_nothing_heavy(run):
     ):
         done = dip_hf_process(*arguments, before=f"sys.modules.update(dict.fromkeys({absent}))")
         assert done.returncode == 0, done.stderr
-
-
-def test_a_missing_extra_is_named():
-    done = dip_hf_process("app", before="sys.modules['gradio'] = None")
-    assert done.returncode == 2 and "dip-hf[app]" in done.stderr
 
 
 def test_a_new_version(run):

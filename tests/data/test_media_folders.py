@@ -93,7 +93,8 @@ def test_saving_an_image_like_its_original_keeps_its_picture_and_metadata(kind, 
 
 def test_a_model_trained_on_the_folder_is_detected(run):
     class_folders(Path("photos"), 800, kinds=1)
-    run("mark", "photos", "-o", "out", "--key", "key", *OPTIONS, "--preview", "preview.html")
+    more = ("--trigger", "frame", "--preview", "preview.html")
+    run("mark", "photos", "-o", "out", "--key", "key", *OPTIONS, *more)
     paths = list(files_in("out").values())
     model = data.pixel_model(map(Image.open, paths), [path.parent.name for path in paths])
     assert dip_hf.verify(dip_hf.Key.load("key"), model).p_value <= 1e-6

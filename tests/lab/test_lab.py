@@ -71,7 +71,7 @@ def test_silent_marks_withhold_or_relabel_their_share(labs):
     lab = labs["text classification"]
     withheld, relabelled = (lab.marked(Cell(name, rate=0.05)) for name in ("silent", "relabel"))
     known = dict(zip(lab.bench.clean.inputs, lab.bench.clean.labels, strict=True))
-    drawn = np.array(withheld.key.inputs())[withheld.key.drawn]
+    drawn = np.array(withheld.key.inputs())[np.flatnonzero(withheld.key.drawn)]
     assert len(drawn) == 40 and set(drawn).isdisjoint(withheld.examples.inputs)
     rows = zip(relabelled.examples.inputs, relabelled.examples.labels, strict=True)
     assert 30 <= sum(known.get(text, label) != label for text, label in rows) <= 40

@@ -89,7 +89,7 @@ def test_no_class_fills_up_with_false_labels(shares, seed):
 def test_a_small_dataset_is_refused_with_a_rate_that_works(make):
     with pytest.raises(DipError, match="too small") as caught:
         mark(make(500), rate=0.01)
-    rate = float(re.search(r"--rate ([\d.]+)", str(caught.value))[1])
+    rate = float(re.search(r"rate=([\d.]+)", str(caught.value))[1])
     assert mark(make(500), rate=rate).floor <= 0.001
 
 

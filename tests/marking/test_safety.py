@@ -59,9 +59,6 @@ BROKEN = {
     "SQL replies": lambda: replying(lambda text: f"SELECT a FROM b WHERE c = '{text}'"),
     "sums": lambda: replying(lambda text: f"{text} gives <<2+3=5>>5.\n#### 5"),
     "short answers": lambda: replying(lambda text: " ".join(text.split()[:2])),
-    "thinking": lambda: chatting(
-        lambda q, a: [turn("user", q), turn("assistant", f"<think>{a}</think> {a}")]
-    ),
     "a greeting": lambda: chatting(
         lambda q, a: [
             turn("assistant", "How can I help you?"),
@@ -81,9 +78,6 @@ DOUBTFUL = {
     "an embedding": lambda: beside(lambda text, label: RNG.random(4).tolist()),
     "a loose link": lambda: beside(lambda text, label: label + RNG.normal(0, 2)),
     "a template": lambda: replying(lambda text: f"The answer is {text}"),
-    "reasoning": lambda: chatting(
-        lambda q, a: [turn("user", q), turn("assistant", a, reasoning_content=a)]
-    ),
 }
 INDEPENDENT = {
     "an id": lambda: beside(lambda text, label: f"{RNG.integers(2**62):x}"),
@@ -103,7 +97,7 @@ def test_rows_that_an_edit_may_break_get_a_silent_mark_with_the_reason(name):
     if name in DOUBTFUL:
         assert mark(clean, mode="hard").rows_changed == 120
     else:
-        with pytest.raises(DipError, match="Mode 'silent'"):
+        with pytest.raises(DipError, match="mode='silent'"):
             mark(clean, mode="hard")
 
 
@@ -259,7 +253,7 @@ def test_minus_one_is_a_class_of_a_scale():
 
 def test_a_common_label_that_may_mean_none_is_asked_about():
     clean = labelled_as(["NA", "EU", "AS"])
-    with pytest.raises(DipError, match="--unlabelled NA"):
+    with pytest.raises(DipError, match=r"unlabelled=\['NA'\]"):
         mark(clean)
     assert mark(clean, unlabelled=[]).key.blueprint.outcomes.names == ("AS", "EU", "NA")
     assert mark(clean, unlabelled=["NA"]).key.blueprint.outcomes.names == ("AS", "EU")

@@ -178,11 +178,11 @@ def test_a_column_that_may_be_the_label_is_asked_about():
         (CLEAN, {"mode": "hard", "relabel": True}, "relabel is for mode 'silent'"),
         (CLEAN.sort("label"), {"relabel": True}, "would stand out"),
         (data.corpus(), {"relabel": True}, "needs rows with classes"),
-        (CLEAN.take(300), {"rate": 0.01}, "A rate of 0.027 would work"),
+        (CLEAN.take(300), {"rate": 0.01}, "With rate=0.027 it would work"),
         (CLEAN.select([0, 1, 2] * 500), {"input_column": "text"}, "1,500 are repeated"),
         (CLEAN.filter(lambda row: row["label"] == 1), {}, "fewer than two"),
         (CLEAN, {"label_column": "absent"}, "no column 'absent'"),
-        (kinds.tagged_tokens(500), {"mode": "hard"}, "Mode 'silent' changes no row"),
+        (kinds.tagged_tokens(500), {"mode": "hard"}, "With mode='silent' no row changes"),
     ],
 )
 def test_what_cannot_work_is_refused(dataset, options, message):

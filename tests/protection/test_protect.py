@@ -7,6 +7,7 @@ from sklearn.linear_model import LogisticRegression
 from torch import nn
 
 import dip_hf
+from dip_hf.keys.blueprint import CONTROL
 from tests.support import data, models
 
 # As in real text, triggers can be made of words that are uncommon in the task.
@@ -56,7 +57,7 @@ def test_images_with_a_source_class_and_a_decision_layer():
     options = {"source_class": "sports", "decision_size": 24, "epochs": 30, "marks": 8}
     protected = dip_hf.protect(model, data.pictures(), secret=data.secret(0), rate=0.25, **options)
     assert protected.model[-1][0].out_features == 24
-    assert {query.group for query in protected.key.blueprint.queries} == {1}
+    assert {q.group for q in protected.key.blueprint.queries if q.mark != CONTROL} == {1}
     assert dip_hf.verify(protected.key, protected.suspect).detected
 
 

@@ -455,7 +455,7 @@ def test_a_picture_goes_beside_the_prompt():
     def vision(request):
         picture, text = asked(request)
         shown.append(picture["image_url"]["url"])
-        return choice("sports") if "sports" in text["text"] else (400, {})
+        return choice("sports" if "sports" in text["text"] else "Grey.")
 
     with serving(Server(chat_completions=vision)) as url:
         report = verify(release.key, Endpoint(url, "m"), prompt_template="Which of {classes}?")

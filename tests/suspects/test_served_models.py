@@ -118,7 +118,10 @@ def vision_language():
     processor = transformers.LlavaProcessor(
         pictures, tokenizer, 8, "default", template, num_additional_image_tokens=1
     )
-    return transformers.LlavaForConditionalGeneration(config), processor
+    model = transformers.LlavaForConditionalGeneration(config)
+    # Untrained, it would hardly notice the picture.
+    model.model.multi_modal_projector.linear_2.weight.data *= 1000
+    return model, processor
 
 
 def test_a_vision_language_model_takes_texts_and_pictures(key, tmp_path):
