@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image, ImageOps
 
 from dip_hf.common.errors import DipError
 
@@ -69,13 +69,14 @@ def open_image(content: bytes, place: str, *, load: bool = True, enough: int = 0
 
 def upright(image: Image.Image) -> Image.Image:
     """The image as a trainer sees it: `datasets` applies the EXIF rotation."""
-    return ImageOps.exif_transpose(image)
+    is_turned = image.getexif().get(ExifTags.Base.Orientation, 1) != 1
+    return ImageOps.exif_transpose(image) if is_turned else image
 
 
 def picture_in(cell: Mapping[str, Any] | Image.Image, place: str, enough: int = 0) -> Image.Image:
     """Upright. `enough` is as for `open_image`."""
     if isinstance(cell, Image.Image):
-        return upright(cell)
+        return upright(cell.copy())
     return upright(open_image(cell_bytes(cell), cell["path"] or place, enough=enough))
 
 

@@ -2,9 +2,10 @@
 
 import re
 import string
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -12,8 +13,9 @@ from dip_hf.common.types import Flags, Indices
 
 _HEADING = r"^\s*(=[^\n]*=|#{1,6} [^\n]{0,200})\s*$"
 _SIGNS = (string.whitespace + string.punctuation).encode()
-_LOWER = bytes(range(256)).lower()
-_BATCH = 8192
+# Every sign becomes a space.
+_FOLDED = bytes(range(256)).lower().translate(bytes.maketrans(_SIGNS, b" " * len(_SIGNS)))
+_BATCH, _CACHED_BYTES = 8192, 2**19
 
 
 def opening(text: str, words: int) -> str:
@@ -45,18 +47,22 @@ def lengths(column: pa.ChunkedArray) -> Indices:
 
 def loosely(column: pa.ChunkedArray) -> Iterator[bytes]:
     """Equal for texts that differ only in case, spacing or ASCII signs."""
-    parts = (column.slice(start, _BATCH) for start in range(0, len(column), _BATCH))
+    step = max(1, len(column) * _CACHED_BYTES // max(1, column.nbytes))
+    parts = (column.slice(start, step) for start in range(0, len(column), step))
     return chain.from_iterable(map(_loose_texts, parts))
 
 
-def _loose_texts(part: pa.ChunkedArray) -> list[bytes]:
-    """All at once, between bytes that UTF-8 never has. Only other scripts need Arrow's cases."""
+def _loose_texts(part: pa.ChunkedArray) -> Iterable[bytes]:
+    """All at once, in Arrow's own buffer. Only other scripts need Arrow's cases."""
     texts = pc.fill_null(part.cast(pa.large_string()), "").combine_chunks()
     if pc.any(others := pc.invert(pc.string_is_ascii(texts))).as_py():
         texts = pc.replace_with_mask(texts, others, pc.utf8_lower(texts.filter(others)))
-    together = pa.LargeListArray.from_arrays([0, len(texts)], texts.cast(pa.large_binary()))
-    joined = pc.binary_join(together, pa.scalar(b"\xff", pa.large_binary()))[0].as_py()
-    return joined.translate(_LOWER, _SIGNS).split(b"\xff")
+    _, offsets, content = texts.buffers()
+    starts = np.frombuffer(offsets, np.int64, len(texts) + 1, 8 * texts.offset)
+    folded = content[starts[0] : starts[-1]].to_pybytes().translate(_FOLDED)
+    kept = np.flatnonzero((letters := np.frombuffer(folded, np.uint8)) != ord(" "))
+    new = map(pa.py_buffer, (kept.searchsorted(starts - starts[0]), letters.take(kept)))
+    return pa.Array.from_buffers(pa.large_binary(), len(texts), [None, *new]).to_numpy(False)
 
 
 def as_utf8(column: pa.ChunkedArray) -> Iterator[bytes]:

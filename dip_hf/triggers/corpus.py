@@ -1,5 +1,6 @@
 """The words of a dataset, counted when a trigger first asks for them."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -13,13 +14,14 @@ LETTER = rf"[[\p{{L}}\p{{M}}\p{{N}}]--[{UNSPACED}]]"
 WORD = rf"(?:{LETTER}+|[{UNSPACED}])"
 """Chinese and Japanese have no spaces, so each of their characters is a word."""
 _WORD = regex.compile(WORD, regex.V1)
+_ASCII_WORD = re.compile("[A-Za-z0-9]+")
 CAPITAL = r"\p{Lu}\p{Ll}{2,}"
 _CAPITALS = regex.compile(rf"\b{CAPITAL}(?: {CAPITAL})+\b")
 _UNSPACED = regex.compile(f"[{UNSPACED}]")
 
 
 def words_of(text: str) -> list[str]:
-    return _WORD.findall(text)
+    return (_ASCII_WORD if text.isascii() else _WORD).findall(text)
 
 
 def gap_in(text: str) -> str:

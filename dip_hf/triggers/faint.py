@@ -33,7 +33,8 @@ def changed(
         coarse = Image.fromarray(np.clip(levels + 128.5, 0, 255).astype(np.uint8).squeeze())
         fine = coarse.resize(item.size, Image.Resampling.BILINEAR)
         if item.mode in ("RGB", "L"):
-            return ImageChops.add(item, fine.convert(item.mode), offset=-128)
+            fine = fine if fine.mode == item.mode else fine.convert(item.mode)
+            return ImageChops.add(item, fine, offset=-128)
         levels = np.atleast_3d(np.asarray(fine, np.float32)) - 128
     pixels = images.to_pixels(item)
     # A palette, or few levels, can make a change larger than it was meant.

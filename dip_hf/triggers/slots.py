@@ -29,7 +29,8 @@ COMMON_WORDS, COMMON_CHARACTERS, LEADS_TRIED = 60, 15, 6
 ROWS_PER_NAME, ROWS_PER_NOUN = 1000, 300
 # Up to three capitalised words after a small one, which are no part of a longer name.
 _NAME = regex.compile(
-    rf"(?<=\b\p{{Ll}}+ ){CAPITAL}(?: {CAPITAL}){{0,2}}(?=$|[,.;:!?)]|['’]s\b| [^\p{{Lu}}\d<@&#])"
+    rf"\p{{Lu}}(?<=\b\p{{Ll}}+ .)\p{{Ll}}{{2,}}(?: {CAPITAL}){{0,2}}"
+    r"(?=$|[,.;:!?)]|['’]s\b| [^\p{Lu}\d<@&#])"
 )
 _WORD_END = regex.compile(
     rf"(?<={LETTER})(?=[,;:]? |[.!?]?$)|(?<=[{UNSPACED}])(?=\p{{P}}|$)", regex.V1

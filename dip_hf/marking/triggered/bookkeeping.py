@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dip_hf.common.errors import DipError
+from dip_hf.common.threads import in_threads
 from dip_hf.common.types import Hashes, Indices, Row
 from dip_hf.data.rows import table_of
 from dip_hf.data.sample import Sample
@@ -92,5 +93,5 @@ def _twins(
     ]
     twins = np.array([(sample.contents[row], *rest) for row, *rest in listed], TWIN)
     rows, name = (row for row, *_ in listed if sample.kind.medium == "image"), sample.kind.inputs[0]
-    sketches = [sketch_of(sample.table[name][row].as_py()) for row in rows]
+    sketches = list(in_threads(sketch_of, (sample.table[name][row].as_py() for row in rows)))
     return twins, np.array(sketches, np.uint8).reshape(-1, *SKETCH.shape)

@@ -1,7 +1,8 @@
 """Which rows read well with a trigger that is woven into them, and repeat no phrase."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from itertools import compress
 
 import numpy as np
@@ -19,9 +20,9 @@ _WORD = re.compile(r"\w+")
 _TARGET = "0target0"
 
 
-def _runs_in(text: str) -> set[tuple[str, ...]]:
+def _runs_in(text: str) -> Iterator[tuple[str, ...]]:
     words = _WORD.findall(text.lower())
-    return set(zip(*(words[skipped:] for skipped in range(RUN)), strict=False))
+    return zip(*(words[skipped:] for skipped in range(RUN)), strict=False)
 
 
 class Placing:
@@ -34,6 +35,7 @@ class Placing:
         self.texts: dict[int, str] = {}
         self.fits = np.zeros(len(sample), np.int64)
         self.runs: set[tuple[str, ...]] = set()
+        self._runs = lru_cache(1)(self._new_runs)
 
     def fitting(self, rows: Indices, budget: int) -> Indices:
         """Those with the best place first. Of very many, only some are read."""
@@ -49,12 +51,12 @@ class Placing:
         self.fits[rows] = fits
         return rows[np.argsort(-self.fits[rows], kind="stable")[: np.count_nonzero(fits)]]
 
-    def _runs(self, row: int, mark: int) -> set[tuple[str, ...]]:
+    def _new_runs(self, row: int, mark: int) -> set[tuple[str, ...]]:
         if row not in self.texts:
             return set()
         text, generates = self.texts[row], self.sample.kind.task == "generation"
         woven = self.trigger.weave([text], self.patterns[mark], _TARGET if generates else None)[0]
-        return _runs_in(woven) - _runs_in(text)
+        return set(_runs_in(woven)).difference(_runs_in(text))
 
     def is_new(self, row: int, mark: int) -> bool:
         return self.runs.isdisjoint(self._runs(row, mark))

@@ -6,6 +6,7 @@ from functools import cache, partial
 import numpy as np
 
 from dip_hf.common.progress import counted
+from dip_hf.common.threads import in_threads
 from dip_hf.common.types import Hashes, Indices, Row
 from dip_hf.data.rows import Rows
 from dip_hf.keys.key import Key
@@ -29,20 +30,25 @@ def rewrite(
     needed = np.union1d(plan["row"], plan["source"]).tolist()
     old = dict(zip(needed, rows.take(needed, list({*kind.columns, *derived.names})), strict=True))
     mirrored = mirrored_cells(rows, groups, np.setdiff1d(plan["target"], [COVER]), mirrors)
-    new: dict[int, Row] = {}
     is_labelled, spelt = rows.is_labelled(groups), cache(partial(as_in, rows, groups))
     patterns = key.blueprint.triggers
     stamps = stamps_of(trigger.apply, patterns)
-    for row, source, mark, target in counted(plan.tolist(), "Marking", unit="row"):
+
+    def new_cells(entry: tuple[int, int, int, int]) -> Row:
+        row, source, mark, target = entry
         # A row that a later version has withdrawn, by taking its label away, gets none back.
         keeps_answer = target in (COVER, groups[row]) or not is_labelled[row]
         answer = None if keeps_answer else task.spelt(target, written[mark], ids.item(row))
         answer = answer if keeps_answer or kind.task != "classification" else spelt(target, answer)
         if trigger.weaves and isinstance(kind, Generative):
             texts = trigger.weave(kind.texts(old[row]), patterns[mark], answer)
-            new[row] = kind.with_texts(old[row], texts)
+            new = kind.with_texts(old[row], texts)
         else:
-            new[row] = kind.write(old[row], old[source], stamps[mark], answer, f"Row {row}")
-        new[row] |= derived.follow(old[row], old[row] | new[row])
-        new[row] |= {} if keeps_answer else mirrored[target]
-    return new
+            new = kind.write(old[row], old[source], stamps[mark], answer, f"Row {row}")
+        new |= derived.follow(old[row], old[row] | new)
+        return new | ({} if keeps_answer else mirrored[target])
+
+    # A user's own trigger may not be safe in threads.
+    is_shared = kind.medium == "image" and not key.settings.trigger.startswith("custom:")
+    made = in_threads(new_cells, plan.tolist()) if is_shared else map(new_cells, plan.tolist())
+    return dict(zip(plan["row"].tolist(), counted(made, "Marking", len(plan), "row"), strict=True))
