@@ -14,13 +14,16 @@ _WATCHER = """
 import resource, subprocess, sys, time
 start = time.perf_counter()
 subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
-print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(time.perf_counter() - start, used.ru_maxrss, used.ru_utime + used.ru_stime)
 """
 
 
 class Cost(NamedTuple):
     seconds: float
     megabytes: float | None = None
+    busy: float = 0
+    """Seconds of CPU time."""
 
 
 def seconds(action: Callable[[], Any]) -> float:
@@ -34,12 +37,16 @@ def warm(action: Callable[[], Any]) -> float:
     return sorted(seconds(action) for _ in range(3))[1]
 
 
-def dip(*arguments: object) -> Cost:
-    command = [sys.executable, "-c", _WATCHER, *map(str, (DIP_HF, *arguments))]
+def process(*arguments: object) -> Cost:
+    command = [sys.executable, "-c", _WATCHER, *map(str, arguments)]
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr[-2000:]
-    taken, kilobytes = map(float, done.stdout.split())
-    return Cost(taken, kilobytes / 1000)
+    taken, kilobytes, busy = map(float, done.stdout.split())
+    return Cost(taken, kilobytes / 1000, busy)
+
+
+def dip(*arguments: object) -> Cost:
+    return process(DIP_HF, *arguments)
 
 
 def mark_file(path: Path, *options: object) -> Cost:
@@ -48,7 +55,7 @@ def mark_file(path: Path, *options: object) -> Cost:
 
 
 def row(job: str, ours: Cost | float, baseline: float | None = None) -> list[str]:
-    taken, peak = ours if isinstance(ours, Cost) else Cost(ours)
+    taken, peak, _ = ours if isinstance(ours, Cost) else Cost(ours)
     compared = (
         [f"{baseline:.3g}" if baseline < 1000 else f"{baseline:.0f}", f"{baseline / taken:.3g}x"]
         if baseline

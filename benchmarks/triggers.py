@@ -57,7 +57,9 @@ class Benchmark:
         return load_dataset(str(self.data / name))
 
     def _audited(self, name: str, title: str, thief: Thief) -> Line:
-        releases = [dip_hf.mark(self.splits(name), secret=secret(seed)) for seed in SEEDS]
+        releases = [
+            dip_hf.mark(self.splits(name), mode="hard", secret=secret(seed)) for seed in SEEDS
+        ]
         found = [dip_hf.verify(r.key, thief(r.dataset["train"])).p_value for r in releases]
         marks = f"{releases[0].key.marks} of {releases[0].rows_changed // releases[0].key.marks}"
         return [name, title, marks, *p_cells(found)]
@@ -75,9 +77,9 @@ class Benchmark:
 
     def pictures(self) -> Iterator[Line]:
         for name, title, thief in (
+            ("cifar10", "ResNet-18, 3 epochs", thieves.pretrained(self.work, 3)),
             ("fashion_mnist", "small CNN, 15 epochs", thieves.convolutional(self.work, 15)),
             ("imagenette", "frozen ResNet-18, 20 epochs", thieves.probe(self.work, 20)),
-            ("cifar10", "ResNet-18, 3 epochs", thieves.pretrained(self.work, 3)),
         ):
             yield self._audited(name, title, thief)
 

@@ -18,6 +18,7 @@ from dip_hf.media import images
 from dip_hf.media.text import as_utf8, is_text
 
 # JSON has no such values, so each becomes an object with one tag. A datetime is also a date.
+_SPACES = bytes.maketrans(b"\t\n\r\v\f", b" " * 5)
 _TAGS: dict[str, tuple[type, Callable[[Cell], JsonValue], Callable[[Cell], Cell]]] = {
     "$bytes": (bytes, lambda cell: base64.b64encode(cell).decode(), base64.b64decode),
     "$datetime": (datetime, datetime.isoformat, datetime.fromisoformat),
@@ -86,10 +87,18 @@ def is_file(cell: Cell) -> bool:
 def plain_cells(column: pa.ChunkedArray) -> Iterable[bytes]:
     """Equal for cells that differ only in case, spacing, or the format that they were saved in."""
     if is_text(column.type):
-        return (b" ".join(text.split()) for text in as_utf8(pc.utf8_lower(column)))
+        return map(_singly_spaced, as_utf8(pc.utf8_lower(column)))
     if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
         return as_utf8(column)
     return map(plain, cells_of(column))
+
+
+def _singly_spaced(text: bytes) -> bytes:
+    """As joining its words would give, without making an object of each."""
+    text = text.translate(_SPACES).strip()
+    while b"  " in text:
+        text = text.replace(b"  ", b" ")
+    return text
 
 
 def plain(cell: Cell) -> bytes:
@@ -105,7 +114,7 @@ def plain(cell: Cell) -> bytes:
         return b"\2".join(map(plain, cell))
     if isinstance(cell, float) and cell.is_integer():
         cell = int(cell)
-    return b"" if cell is None else b" ".join(str(cell).lower().encode(errors="replace").split())
+    return b"" if cell is None else _singly_spaced(str(cell).lower().encode(errors="replace"))
 
 
 def as_json(cell: Cell) -> JsonValue:

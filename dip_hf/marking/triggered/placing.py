@@ -14,7 +14,7 @@ from dip_hf.triggers.corpus import Corpus
 
 # No run of this many words with a trigger in it may stand in two rows.
 RUN = 4
-ROWS_READ_PER_ROW, FEWEST_READ, MOST_READ = 100, 40_000, 400_000
+READ_AT_ONCE, MOST_READ, FITTING_FOR_A_ROW = 40_000, 400_000, 10
 LONGEST = 1000
 _WORD = re.compile(r"\w+")
 _TARGET = "0target0"
@@ -41,15 +41,16 @@ class Placing:
         """Those with the best place first. Of very many, only some are read."""
         if not self.trigger.weaves:
             return rows
-        rows = rows[: np.clip(ROWS_READ_PER_ROW * budget, FEWEST_READ, max(MOST_READ, 2 * budget))]
-        fits: list[int] = []
-        for part in np.array_split(rows, len(rows) // FEWEST_READ + 1):
+        rows, fitting = rows[: max(MOST_READ, 2 * budget)], 0
+        for start in range(0, len(rows), READ_AT_ONCE):
+            part = rows[start : start + READ_AT_ONCE]
             texts = [text[:LONGEST] for text in self.sample.items(part)]
             found = [self.trigger.fit(text, self.patterns[0], self.corpus) for text in texts]
             self.texts |= compress(zip(part.tolist(), texts, strict=True), found)
-            fits += found
-        self.fits[rows] = fits
-        return rows[np.argsort(-self.fits[rows], kind="stable")[: np.count_nonzero(fits)]]
+            self.fits[part] = found
+            if (fitting := fitting + np.count_nonzero(found)) >= FITTING_FOR_A_ROW * budget:
+                break
+        return rows[np.argsort(-self.fits[rows], kind="stable")[:fitting]]
 
     def _new_runs(self, row: int, mark: int) -> set[tuple[str, ...]]:
         if row not in self.texts:
