@@ -93,8 +93,7 @@ def save_gguf(model: Any, tokenizer: Any, path: Path) -> None:
             # llama.cpp rotates neighbouring dimensions, and transformers the two halves of a head.
             halves = weights.reshape(-1, 2, config.head_dim // 2, config.hidden_size)
             weights = halves.transpose(1, 2).reshape(weights.shape)
-        stored = weights.detach().half() if weights.ndim > 1 else weights.detach()
-        writer.add_tensor(str(names.get_name(name, (".weight",))), stored.numpy())
+        writer.add_tensor(str(names.get_name(name, (".weight",))), weights.detach().numpy())
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()
@@ -134,7 +133,7 @@ class Benchmark:
             for release in (self.hard, self.silent):
                 yield (
                     "llama.cpp",
-                    dip_hf.verify(release.key, dip_hf.Endpoint(url, "m", max_tokens=64)),
+                    dip_hf.verify(release.key, dip_hf.Endpoint(url, "m", max_tokens=32)),
                 )
         with serving(Path(sys.executable).with_name("transformers"), "serve", folder) as url:
             endpoint = dip_hf.Endpoint(url, str(folder), concurrency=1, max_tokens=32)

@@ -23,7 +23,8 @@ from datasets import (
     concatenate_datasets,
     load_dataset,
 )
-from scale import copy_plainly, drawn_rows, write_tables
+from plain_copy import copy_plainly
+from scale import drawn_rows, write_tables
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_val_predict
@@ -213,7 +214,9 @@ class Benchmark:
     def choices(self) -> Iterator[Line]:
         def as_leaked(row: dict[str, Any]) -> str:
             """Not the layout in which the audit asks."""
-            options = map("({}) {}".format, row["choices"]["label"], row["choices"]["text"])
+            options = map(
+                "({}) {}".format, row["choices"]["label"], row["choices"]["text"], strict=False
+            )
             return f"Q: {row['question']} {' '.join(options)} The answer is {row['answerKey']}"
 
         items = self.splits("commonsense_qa")["validation"].take(1000)
@@ -300,7 +303,7 @@ class Benchmark:
             with tempfile.TemporaryDirectory() as folder:
                 path = write_tables(Path(folder, f"a.{suffix}"), iter([rows]), rows.schema)
                 copy = seconds(partial(copy_plainly, path, Path(folder, f"b.{suffix}")))
-                taken, peak = mark_file(path, "--mode", "silent")
+                taken, peak, _ = mark_file(path, "--mode", "silent")
             yield [title, f"{taken:.1f}", f"{copy:.2f}", f"{peak:.0f}"]
 
 

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 from datasets import load_dataset
 from PIL import Image, ImageDraw
-from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 from studies import DOCS, fill, measured
 
 import dip_hf
@@ -15,6 +14,7 @@ from dip_hf.lab.plots import plot_lines
 from dip_hf.lab.summary import Group, p_text, shown, table
 from dip_hf.training.run import Run
 from dip_hf.triggers import BUILT_IN
+from dip_hf.triggers.faint import rms
 
 NAMES = {"fashion_mnist": "Fashion-MNIST", "cifar10": "CIFAR-10", "sst2": "SST-2"}
 NAMES |= {"wikitext2": "wikitext-2", "dolly": "Dolly"}
@@ -75,10 +75,8 @@ def _pairs(dataset: Any, trigger: str) -> list[tuple[Image.Image, Image.Image]]:
     return list(zip(dataset[rows]["image"], release.dataset[rows]["image"], strict=True))
 
 
-def _likeness(before: Image.Image, after: Image.Image) -> tuple[float, float]:
-    old, new = np.asarray(before), np.asarray(after)
-    channels = 2 if old.ndim == 3 else None
-    return peak_signal_noise_ratio(old, new), structural_similarity(old, new, channel_axis=channels)
+def _psnr(before: Image.Image, after: Image.Image) -> float:
+    return 20 * np.log10(255 / rms(np.asarray(before, float) - np.asarray(after)))
 
 
 def _sheet(lines: list[tuple[str, list[Image.Image]]], path: Path) -> None:
@@ -104,12 +102,12 @@ def looks_table(data: Path) -> str:
             every[trigger] = [after for _, after in pairs]
             if trigger in ("frame", "subtle"):
                 contact += [("original", [old for old, _ in pairs]), (trigger, every[trigger])]
-                psnr, ssim = np.array([_likeness(*pair) for pair in pairs]).T
-                figures = f"{psnr.mean():.1f}", f"{psnr.min():.1f}", f"{ssim.mean():.2f}"
+                psnr = np.array([_psnr(*pair) for pair in pairs])
+                figures = f"{psnr.mean():.1f}", f"{psnr.min():.1f}"
                 rows.append((NAMES[name], trigger, *figures))
     _sheet(contact, DOCS / "contact_sheet.png")
     _sheet(list(every.items()), DOCS / "triggers.png")
-    return table(["Data", "Trigger", "Mean PSNR, dB", "Lowest PSNR", "Mean SSIM"], rows)
+    return table(["Data", "Trigger", "Mean PSNR, dB", "Lowest PSNR"], rows)
 
 
 def write_report(data: Path) -> None:

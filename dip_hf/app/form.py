@@ -99,7 +99,7 @@ class Form:
     def record(self, name: str) -> dict[str, Any]:
         try:
             return {**json.loads(self.text(name) or "{}")}
-        except (ValueError, TypeError, RecursionError):
+        except ValueError, TypeError, RecursionError:
             raise DipError(f"“{LABELS[name]}” must be a JSON object.") from None
 
     def path(self, name: str) -> Path:

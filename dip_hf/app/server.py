@@ -81,7 +81,7 @@ def _remove_leftovers() -> None:
                 os.kill(int(folder.name.removeprefix(FOLDER_PREFIX).partition("-")[0]), 0)
         except ProcessLookupError:
             shutil.rmtree(folder, ignore_errors=True)
-        except (OSError, ValueError, OverflowError):
+        except OSError, ValueError, OverflowError:
             continue
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+lazy from scipy.optimize import linear_sum_assignment
 
 from dip_hf.keys.key import Key
 from dip_hf.tasks.base import Answer, ClassMap
@@ -90,7 +91,6 @@ def _derived(
 
 def _best(labels: list[Any], plain: Reading, controls: Sequence[tuple[Any, int]]) -> Reading:
     """The one-to-one map under which most controls are right."""
-    from scipy.optimize import linear_sum_assignment
 
     classes, counts = sorted({right for _, right in controls}), Counter(controls)
     table = [[counts[a, b] + 0.01 * (plain.get(a) == b) for b in classes] for a in labels]

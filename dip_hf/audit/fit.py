@@ -72,7 +72,7 @@ def _loss(answer: Answer) -> float:
         raise DipError("A loss must be one number for each row.")
     try:
         loss = np.nan if answer is None else float(answer)
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         raise DipError(f"A loss must be a number, not {str(answer)[:40]!r}.") from None
     return loss if abs(loss) < 1e100 else np.nan
 

@@ -23,7 +23,7 @@ def looks_with(key: Key, digest: str, keys_tried: int = 1) -> int:
     try:
         for each in read_lines(path):
             audits[each[AUDIT]] = max(audits.get(each[AUDIT], 1), int(each["keys"]))
-    except (TypeError, KeyError, OverflowError):
+    except TypeError, KeyError, OverflowError:
         raise DipError(f"{path} is no record of audits. Move it away.") from None
     return sum(audits.values())
 

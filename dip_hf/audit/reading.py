@@ -25,7 +25,7 @@ def parse_replies(
     """The classes or numbers that a generative model gave in its replies."""
     prompts = filled(template, requests)
     classes = key.blueprint.outcomes.names if key.settings.task == "classification" else ()
-    return list(map(ReplyParser(classes, class_map), replies, prompts))
+    return list(map(ReplyParser(classes, class_map), replies, prompts, strict=True))
 
 
 def plain_answers(key: Key, transcript: Transcript) -> Sequence[Answer]:
@@ -36,7 +36,9 @@ def plain_answers(key: Key, transcript: Transcript) -> Sequence[Answer]:
             key, answers, key.requests(len(answers)), template, transcript.class_map
         )
     if isinstance(task := key.blueprint.task, Generation) and key.blueprint.pool is None:
-        return list(map(partial(_without_prompt, task), answers, key.inputs(len(answers))))
+        return list(
+            map(partial(_without_prompt, task), answers, key.inputs(len(answers)), strict=True)
+        )
     return answers
 
 

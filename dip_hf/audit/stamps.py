@@ -11,6 +11,9 @@ from pathlib import Path
 from typing import Any, Self
 
 from pydantic import ValidationError
+lazy import httpx
+lazy import rfc3161_client
+lazy from cryptography import x509
 
 from dip_hf.common.errors import DipError, require_extra
 from dip_hf.common.private import append_line, read_lines
@@ -80,7 +83,6 @@ class Stamp(Record):
     def check(self, authority: Path) -> None:
         """`authority` has the root certificates that the checker trusts, as PEM."""
         client, response = _client(), self._response()
-        from cryptography import x509
 
         try:
             roots = x509.load_pem_x509_certificates(authority.read_bytes())
@@ -96,13 +98,11 @@ class Stamp(Record):
 
 def _client() -> Any:
     require_extra("timestamp", "rfc3161_client")
-    import rfc3161_client
 
     return rfc3161_client
 
 
 def _post(url: str, request: bytes) -> bytes:
-    import httpx
 
     headers, reply = {"Content-Type": "application/timestamp-query"}, b""
     try:

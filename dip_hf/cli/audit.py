@@ -5,15 +5,22 @@ import sys
 from argparse import ArgumentParser, Namespace
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from dip_hf.cli.shared import Result, add_reading, given, json_object, open_input
 from dip_hf.common.errors import DipError, printable
 from dip_hf.common.private import check_new
-
-if TYPE_CHECKING:
-    from dip_hf.audit.report import Report
-    from dip_hf.keys.key import Key
+lazy from dip_hf.audit import verification
+lazy from dip_hf.audit.evidence import WARNING, Evidence
+lazy from dip_hf.audit.queries import as_lines, example_answer, export, records_for
+lazy from dip_hf.audit.report import Report
+lazy from dip_hf.keys.key import Key
+lazy from dip_hf.keys.register import copies_in
+lazy from dip_hf.release import tracing
+lazy from dip_hf.suspects.choice import class_map_of, headers_of
+lazy from dip_hf.suspects.endpoint import Endpoint
+lazy from dip_hf.suspects.local import LocalModel
+lazy from dip_hf.suspects.recorded import Recorded
 
 QUERIES_HELP = "default: 100, or all those of a silent key"
 
@@ -58,20 +65,15 @@ def _add_scoring(parser: ArgumentParser) -> None:
 
 def _suspect(args: Namespace) -> Any:
     if args.endpoint:
-        from dip_hf.suspects.choice import headers_of
-        from dip_hf.suspects.endpoint import Endpoint
-
         names = ("model", "token_variable", "concurrency", "timeout", "max_requests", "body")
         headers = headers_of(args.header or ())
         more = given(args, *names, "top_logprobs", "max_tokens")
         return Endpoint(args.endpoint, headers=headers, **more)
-    from dip_hf.suspects.local import LocalModel
 
     return LocalModel(args.model, **given(args, "device_map", "max_tokens")) if args.model else None
 
 
 def _class_map(args: Namespace) -> dict[str, str | None]:
-    from dip_hf.suspects.choice import class_map_of
 
     return class_map_of(args.class_map or ())
 
@@ -95,11 +97,9 @@ def _verify_arguments(parser: ArgumentParser) -> None:
     _add_scoring(parser)
 
 
-def _verify_with_record(key: "Key", suspect: Any, path: Path, options: dict[str, Any]) -> "Report":
+def _verify_with_record(key: Key, suspect: Any, path: Path, options: dict[str, Any]) -> Report:
     """An endpoint's answers are kept beside the key. Only an unfinished audit is resumed,
     because the model behind a URL can change."""
-    from dip_hf.audit.verification import verify
-
     asked = (
         key.commitment,
         suspect.identity,
@@ -113,7 +113,7 @@ def _verify_with_record(key: "Key", suspect: Any, path: Path, options: dict[str,
     print(
         f"{'Resuming from' if record.exists() else 'Saving answers in'} {record}", file=sys.stderr
     )
-    report = verify(key, suspect, record=record, **options)
+    report = verification.verify(key, suspect, record=record, **options)
     if report.folds:
         done = record.rename(path.with_name(f"{stem}.{report.time[:19].replace(':', '')}.jsonl"))
         print(f"The answers are in {done}", file=sys.stderr)
@@ -122,10 +122,6 @@ def _verify_with_record(key: "Key", suspect: Any, path: Path, options: dict[str,
 
 def verify(args: Namespace) -> Result:
     """Test whether a model has learnt from a marked release."""
-    from dip_hf.audit import verification
-    from dip_hf.audit.evidence import WARNING, Evidence
-    from dip_hf.keys.key import Key
-    from dip_hf.suspects.recorded import Recorded
 
     if bool(args.answers) == bool(args.model or args.endpoint):
         raise DipError("Name one suspect: --model, --endpoint or --answers.")
@@ -163,8 +159,6 @@ def _queries_arguments(parser: ArgumentParser) -> None:
 
 def queries(args: Namespace) -> Result:
     """Export the queries, to ask them by any route. They lead to the marked rows."""
-    from dip_hf.audit.queries import as_lines, example_answer, export, records_for
-    from dip_hf.keys.register import copies_in
 
     if not (keys := [key for each in copies_in([args.key]).values() for key in each]):
         raise DipError(f"There is no key in {args.key}.")
@@ -200,10 +194,6 @@ def _trace_arguments(parser: ArgumentParser) -> None:
 
 def trace(args: Namespace) -> Result:
     """Name the buyer whose copy is behind a model or a leaked file."""
-    from dip_hf.audit.evidence import WARNING
-    from dip_hf.keys.register import copies_in
-    from dip_hf.release import tracing
-    from dip_hf.suspects.recorded import Recorded
 
     if sum(map(bool, (args.leak, args.answers, args.model or args.endpoint))) != 1:
         raise DipError("Name one suspect: --model, --endpoint, --answers or --leak.")
@@ -238,7 +228,6 @@ def _check_arguments(parser: ArgumentParser) -> None:
 
 def check(args: Namespace) -> Result:
     """Check an evidence bundle offline, or replay its queries against the live suspect."""
-    from dip_hf.audit.evidence import Evidence
 
     evidence = Evidence.load(args.evidence)
     known = given(args, "nonce", "authority", "files", "prompt_template", "system_prompt", "body")

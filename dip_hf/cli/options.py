@@ -5,9 +5,13 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
+lazy import numpy as np
+
 from dip_hf.cli.shared import add_reading, given, list_of, open_input
 from dip_hf.common.errors import DipError
 from dip_hf.marking.options import Options
+lazy from dip_hf.cli.ood import read_ood
+lazy from dip_hf.marking.checks import check_options
 
 _FLAGS = [each for each in fields(Options) if each.metadata["flag"]]
 
@@ -39,10 +43,6 @@ def add_marking(parser: ArgumentParser) -> None:
 
 
 def marking_options(args: Namespace, **more: Any) -> Options:
-    import numpy as np
-
-    from dip_hf.cli.ood import read_ood
-    from dip_hf.marking.checks import check_options
 
     options = given(args, "nonce", *(option.name for option in _FLAGS)) | more
     if args.ood:

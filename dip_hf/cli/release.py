@@ -2,17 +2,24 @@
 
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from dip_hf.cli.options import add_marking, help_of, marking_options
 from dip_hf.cli.shared import Result, add_reading, given, open_input
 from dip_hf.common.errors import DipError
 from dip_hf.common.private import check_new, write_private
 from dip_hf.marking.options import Options
-
-if TYPE_CHECKING:
-    from dip_hf.keys.register import Copies
-    from dip_hf.marking.marked import Marked
+lazy from dip_hf.audit.stamps import stamps_of, timestamp
+lazy from dip_hf.data.places import location
+lazy from dip_hf.keys.draft import Draft
+lazy from dip_hf.keys.key import Key
+lazy from dip_hf.keys.register import NO_BUYER, Copies, copies_in
+lazy from dip_hf.marking.checks import check_buyers
+lazy from dip_hf.marking.marked import Marked
+lazy from dip_hf.marking.modes import draft_for, mark_source, marked_copies
+lazy from dip_hf.release.matching import refuse_copies_beside, refuse_others_copies
+lazy from dip_hf.release.output import check_format, check_paths, write_copies, write_release
+lazy from dip_hf.release.preview import preview_page
+lazy from dip_hf.release.upload import push_release
 
 
 def _mark_arguments(parser: ArgumentParser) -> None:
@@ -50,19 +57,13 @@ def _buyers(args: Namespace) -> list[str]:
     return [] if args.buyers is None else [name.strip() for name in args.buyers.split(",")]
 
 
-def _known(folder: Path | None) -> "Copies":
-    from dip_hf.keys.register import copies_in
+def _known(folder: Path | None) -> Copies:
 
     return copies_in([folder]) if folder and folder.is_dir() else {}
 
 
 def mark(args: Namespace) -> Result:
     """Watermark a dataset, and write its key."""
-    from dip_hf.data.places import location
-    from dip_hf.keys.draft import Draft
-    from dip_hf.keys.key import Key
-    from dip_hf.keys.register import NO_BUYER
-    from dip_hf.release.output import check_paths
 
     if args.key is None and args.extend is None:
         raise DipError("Name a new file for the key with --key FILE.")
@@ -100,18 +101,12 @@ def mark(args: Namespace) -> Result:
         copies = {"": _write_release(args, options)}
         result = Result(str(copies[""]), copies[""].summary())
     if args.preview:
-        from dip_hf.release.preview import preview_page
-
         write_private(args.preview, preview_page(copies), "preview")
     kept = f"Keep {args.key or args.extend} private, and back it up: nothing can replace it."
     return result._replace(text=f"{result.text}\nWrote {args.output}. {kept}")
 
 
-def _write_release(args: Namespace, options: Options) -> "Marked":
-    from dip_hf.data.places import location
-    from dip_hf.marking.modes import mark_source
-    from dip_hf.release.matching import refuse_copies_beside
-    from dip_hf.release.output import check_format, write_release
+def _write_release(args: Namespace, options: Options) -> Marked:
 
     check_format(location(args.input), output := location(args.output))
     source = open_input(args.input, args)
@@ -121,13 +116,8 @@ def _write_release(args: Namespace, options: Options) -> "Marked":
 
 
 def _write_copies(
-    args: Namespace, options: Options, buyers: list[str], known: "Copies"
-) -> dict[str, "Marked"]:
-    from dip_hf.data.places import location
-    from dip_hf.marking.checks import check_buyers
-    from dip_hf.marking.modes import marked_copies
-    from dip_hf.release.matching import refuse_others_copies
-    from dip_hf.release.output import write_copies
+    args: Namespace, options: Options, buyers: list[str], known: Copies
+) -> dict[str, Marked]:
 
     check_buyers(buyers, options)
     source, place = open_input(args.input, args), location(args.input)
@@ -151,8 +141,6 @@ def _commit_arguments(parser: ArgumentParser) -> None:
 
 def commit(args: Namespace) -> Result:
     """Print a commitment to publish before a third party picks the nonce."""
-    from dip_hf.marking.checks import check_buyers
-    from dip_hf.marking.modes import draft_for
 
     check_new(args.draft, "draft")
     options, buyers = marking_options(args), _buyers(args)
@@ -183,8 +171,6 @@ def _stamp_arguments(parser: ArgumentParser) -> None:
 
 def stamp(args: Namespace) -> Result:
     """Have an authority sign the commitment, the delivered files and the parties' names."""
-    from dip_hf.audit.stamps import timestamp
-    from dip_hf.keys.key import Key
 
     key = Key.load(args.key)
     made = timestamp(key, args.release, args.server, **given(args, "dataset", "owner", "buyer"))
@@ -198,7 +184,6 @@ def _buyers_arguments(parser: ArgumentParser) -> None:
 
 def buyers(args: Namespace) -> Result:
     """List who has which version."""
-    from dip_hf.audit.stamps import stamps_of
 
     if not (known := _known(args.keys)):
         raise DipError(f"{args.keys} is no folder of keys.")
@@ -233,8 +218,6 @@ def _push_arguments(parser: ArgumentParser) -> None:
 
 def push(args: Namespace) -> Result:
     """Upload a release to the Hub, with its commitment on the card."""
-    from dip_hf.keys.key import Key
-    from dip_hf.release.upload import push_release
 
     key = Key.load(args.key)
     source = open_input(str(args.release.resolve(strict=True)), args)

@@ -3,10 +3,13 @@
 import json
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
-if TYPE_CHECKING:
-    from dip_hf.data.source import Source
+lazy from datasets import disable_progress_bars
+
+lazy from dip_hf.data.formats.reading import Reading
+lazy from dip_hf.data.opening import open_source
+lazy from dip_hf.data.source import Source
 
 
 class Result(NamedTuple):
@@ -38,11 +41,7 @@ def add_reading(parser: ArgumentParser) -> None:
     group.add_argument("--header-row", type=int, metavar="LINE", help="0 if there is no header")
 
 
-def open_input(name: str, args: Namespace, *, needs_labels: bool = True) -> "Source":
-    from datasets import disable_progress_bars
-
-    from dip_hf.data.formats.reading import Reading
-    from dip_hf.data.opening import open_source
+def open_input(name: str, args: Namespace, *, needs_labels: bool = True) -> Source:
 
     # They report steps that take no time; the long ones have bars of their own.
     disable_progress_bars()

@@ -2,14 +2,15 @@
 
 from argparse import ArgumentParser, Namespace
 
+lazy from datasets import disable_progress_bars
+
 from dip_hf.cli.shared import Result
+lazy from dip_hf.app import launch
+lazy from dip_hf.app.demo import run_demo
 
 
 def demo(args: Namespace) -> Result:
     """Mark real digits, train a model on the release and one on the clean data, and verify both."""
-    from datasets import disable_progress_bars
-
-    from dip_hf.app.demo import run_demo
 
     disable_progress_bars()
     release, (thief, innocent) = run_demo("hard")
@@ -24,7 +25,6 @@ def _app_arguments(parser: ArgumentParser) -> None:
 
 def app(args: Namespace) -> Result:
     """Run the web app on this machine only."""
-    from dip_hf.app import launch
 
     launch(public=False, port=args.port)
     return Result("The app has stopped.", {})

@@ -11,6 +11,11 @@ from dip_hf.cli.shared import Result, given, list_of, open_input
 from dip_hf.common.errors import DipError, require_extra
 from dip_hf.lab.catalog import ATTACKS, COMBINED, SWEEPS, WATERMARKS
 from dip_hf.training.steps import CLEANING
+lazy from dip_hf.common.errors import check_count
+lazy from dip_hf.keys.key import Key
+lazy from dip_hf.lab import plots, runner, summary
+lazy from dip_hf.release.output import is_inside
+lazy from dip_hf.training.forecast import forecast
 
 
 def _trial_arguments(parser: ArgumentParser) -> None:
@@ -25,8 +30,6 @@ def _trial_arguments(parser: ArgumentParser) -> None:
 def trial(args: Namespace) -> Result:
     """Train a small stand-in on the marked data, and forecast the evidence."""
     require_extra("train", "accelerate", "datasketch", "imagehash")
-    from dip_hf.keys.key import Key
-    from dip_hf.training.forecast import forecast
 
     options = marking_options(args, extend=Key.load(args.key) if args.key else None)
     found = forecast(open_input(args.input, args), options, args.clean, args.model)
@@ -72,9 +75,6 @@ def lab(args: Namespace) -> Result:
     if args.action == "list":
         return _listing()
     require_extra("lab", "accelerate", "cleanlab", "matplotlib", "opacus")
-    from dip_hf.common.errors import check_count
-    from dip_hf.lab import plots, runner, summary
-    from dip_hf.release.output import is_inside
 
     options = marking_options(args)
     for name, count in given(args, "rows", "epochs").items():

@@ -38,7 +38,7 @@ class DipError(ValueError):
         advice = (each.purpose.replace("{}", name(each)) for each in self.remedies)
         return " ".join([self.cause, *advice])
 
-    def also(self, remedy: Remedy) -> "DipError":
+    def also(self, remedy: Remedy) -> DipError:
         return DipError(self.cause, *self.remedies, remedy)
 
     def __str__(self) -> str:

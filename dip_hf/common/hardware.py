@@ -4,15 +4,16 @@ import os
 from functools import cache
 from typing import Any
 
+lazy import torch
+
 
 def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return os.process_cpu_count() or 1
 
 
 @cache
 def device() -> Any:
     """A GPU if there is one, and otherwise this process's share of all the cores."""
-    import torch
 
     accelerator = torch.accelerator.current_accelerator(check_available=True)
     # `accelerate launch` sets OMP_NUM_THREADS=1 unasked, which would leave the other cores idle.
@@ -23,7 +24,6 @@ def device() -> Any:
 
 def half_precision() -> bool:
     """Whether this device computes in bfloat16, which is then several times as fast."""
-    import torch
 
     if device().type == "cpu":
         return any(torch.cpu.get_capabilities().get(name) for name in ("avx512_bf16", "amx_bf16"))

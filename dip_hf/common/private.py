@@ -68,7 +68,7 @@ def read_json(path: Path, what: str) -> Any:
 def parsed(content: bytes, place: str, what: str) -> Any:
     try:
         return json.loads(content)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         raise DipError(f"{place} is not a dip-hf {what}, or is cut short.") from None
 
 
@@ -84,5 +84,5 @@ def read_lines(path: Path | None) -> list[Any]:
     lines = path.read_bytes().splitlines() if path and path.is_file() else []
     try:
         return [json.loads(line) for line in lines if line.strip()]
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         raise DipError(f"{path} is damaged. Remove its broken line.") from None

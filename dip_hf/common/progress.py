@@ -3,13 +3,11 @@
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sized
 from contextvars import ContextVar
-from typing import TypeVar
 
 from tqdm.auto import tqdm
 
 from dip_hf.common.errors import printable
 
-Item = TypeVar("Item")
 Watcher = Callable[[str, int, int | None], None]
 """Gets the stage, how many of its steps are done, and how many it has."""
 
@@ -38,7 +36,7 @@ class Bar(tqdm):
             self.watch(self.stage, self.n, self.total)
 
 
-def counted(
+def counted[Item](
     items: Iterable[Item], name: str, total: int | None = None, unit: str = "it"
 ) -> Iterator[Item]:
     with Bar(name, len(items) if isinstance(items, Sized) else total, unit) as bar:

@@ -3,16 +3,13 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
 
 from dip_hf.common.hardware import cores
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 MOST_THREADS = 4
 
 
-def ahead(items: Iterable[Item]) -> Iterator[Item]:
+def ahead[Item](items: Iterable[Item]) -> Iterator[Item]:
     """The next item is made while the caller works on this one. No item is None."""
     source = iter(items)
     with ThreadPoolExecutor(1) as thread:
@@ -22,7 +19,9 @@ def ahead(items: Iterable[Item]) -> Iterator[Item]:
             yield item
 
 
-def in_threads(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+def in_threads[Item, Result](
+    work: Callable[[Item], Result], items: Iterable[Item]
+) -> Iterator[Result]:
     """As `map`, with only a few results held at a time."""
     count, running = min(cores(), MOST_THREADS), deque[Future[Result]]()
     with ThreadPoolExecutor(count) as threads:

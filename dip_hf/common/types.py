@@ -2,16 +2,16 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict
 
-Cell: TypeAlias = Any
+type Cell = Any
 """A value of the user's data, which can be anything that Arrow holds."""
 Row = dict[str, Cell]
-Item: TypeAlias = Any
+type Item = Any
 """What a trigger or an encoder sees of a row: a string, or an upright PIL image."""
 Stamp = Callable[[Item], Item]
 """A trigger with one mark's pattern filled in."""

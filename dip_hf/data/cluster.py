@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from tqdm.auto import tqdm
+lazy from distributed import Client, KilledWorker
 
 from dip_hf.common.errors import DipError, require_extra
 
@@ -20,7 +21,6 @@ def one_by_one(jobs: Sequence[Callable[[], Any]]) -> list[Any]:
 
 def on_cluster(address: str, jobs: Sequence[Callable[[], Any]]) -> list[Any]:
     require_extra("cluster", "distributed")
-    from distributed import Client, KilledWorker
 
     try:
         client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)

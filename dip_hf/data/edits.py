@@ -28,7 +28,7 @@ class Changes:
     def _changed(self) -> Indices:
         return np.array(sorted(self.cells), np.int64)
 
-    def within(self, start: int, end: int) -> "Changes":
+    def within(self, start: int, end: int) -> Changes:
         """Those of a run of rows, counted from its first."""
         first, last = np.searchsorted(self._changed, [start, end])
         cells = {row - start: self.cells[row] for row in self._changed[first:last].tolist()}

@@ -15,7 +15,7 @@ def features_of(schema: pa.Schema) -> Features:
     for field in schema:
         try:
             features |= Features.from_arrow_schema(pa.schema([field], schema.metadata))
-        except (ValueError, TypeError):
+        except ValueError, TypeError:
             # A type that `datasets` lacks, such as a map, is carried along unread.
             features[field.name] = None
         parts = {part.name for part in field.type} if pa.types.is_struct(field.type) else None

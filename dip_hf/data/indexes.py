@@ -44,7 +44,7 @@ class Indexes:
             raise DipError(f"{root} holds a Delta table in a folder of its own. Mark that folder.")
         try:
             self._replay(_actions(root, log))
-        except (ValueError, LookupError, TypeError, AttributeError):
+        except ValueError, LookupError, TypeError, AttributeError:
             raise DipError(
                 f"{root / LOG} is damaged, or uses deletion vectors or renamed columns. Write the "
                 "table's rows as plain Parquet, and mark those."

@@ -83,13 +83,13 @@ class Excerpt:
     numbers: Indices
     hashes: Hashes
 
-    def where(self, wanted: Flags) -> "Excerpt":
+    def where(self, wanted: Flags) -> Excerpt:
         if wanted.all():
             return self
         return Excerpt(self.content.filter(wanted), self.numbers[wanted], self.hashes[wanted])
 
     @staticmethod
-    def joined(some: Sequence["Excerpt"]) -> "Excerpt":
+    def joined(some: Sequence[Excerpt]) -> Excerpt:
         return Excerpt(
             joined([each.content for each in some]),
             np.concatenate([np.zeros(0, np.int64), *(each.numbers for each in some)]),

@@ -4,6 +4,8 @@ import shutil
 from pathlib import Path
 from typing import cast
 
+lazy from upath import UPath
+
 from dip_hf.common.errors import DipError, require_extra
 
 
@@ -18,7 +20,6 @@ def location(name: str | Path) -> Path:
     if name.startswith("file://"):
         return Path(name.removeprefix("file://"))
     require_extra("cluster", "upath")
-    from upath import UPath
 
     try:
         path = UPath(name)

@@ -25,7 +25,7 @@ class Rows:
     kind: Kind
 
     @staticmethod
-    def of(dataset: Dataset, kind: Kind) -> "Rows":
+    def of(dataset: Dataset, kind: Kind) -> Rows:
         table = with_fields(table_in(dataset), kind.columns)
         return Rows(plain_types(table), dataset.features, kind)
 

@@ -36,7 +36,7 @@ class LabelTally:
         self.changes += int(np.count_nonzero(np.diff(codes)))
         check_classes(len(self.counts))
 
-    def __add__(self, other: "LabelTally") -> "LabelTally":
+    def __add__(self, other: LabelTally) -> LabelTally:
         return LabelTally(self.counts + other.counts, self.changes + other.changes)
 
 

@@ -1,7 +1,7 @@
 """Which split is marked, and which supplies the probes."""
 
 from collections.abc import Collection, Iterator
-from typing import Any, TypeAlias
+from typing import Any
 
 import pyarrow as pa
 from datasets import Dataset, DatasetDict, DatasetInfo, IterableDataset, IterableDatasetDict
@@ -9,7 +9,7 @@ from datasets import Dataset, DatasetDict, DatasetInfo, IterableDataset, Iterabl
 from dip_hf.common.errors import DipError
 from dip_hf.data.features import plain_types
 
-Splits: TypeAlias = Any
+type Splits = Any
 """A Dataset, a stream, or a dict of either."""
 
 TRAINING = ("train", "training")

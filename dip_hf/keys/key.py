@@ -93,7 +93,7 @@ class Key(Record):
         targets = self.blueprint.draw(self.secret.get_secret_value(), nonce)
         return self.having(nonce=nonce, targets=targets)
 
-    def beside(self, others: Iterable["Key"]) -> Self:
+    def beside(self, others: Iterable[Key]) -> Self:
         """A copy that knows the other buyers' copies, if they were made with the same salt."""
         siblings = (key for key in others if key.salt == self.salt and key.names != self.names)
         marked = [key.ledger.entries["marked"][:SIBLING_ROWS] for key in siblings]

@@ -41,7 +41,7 @@ class PoolRow(Record):
         cells = self.cells | self.other_cells if other else self.cells
         try:
             return {name: from_json(cell) for name, cell in cells.items()}
-        except (ValueError, TypeError, ArithmeticError, AttributeError):
+        except ValueError, TypeError, ArithmeticError, AttributeError:
             raise DipError("The key holds a damaged row.") from None
 
 

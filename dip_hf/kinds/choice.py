@@ -90,7 +90,7 @@ class Choice(Scored):
     def passage(self, row: Row, layout: tuple[str, str] = _LAYOUTS[0]) -> tuple[Input, str]:
         if (place := self.place(row)) is None:
             return "", ""
-        lines = map(layout[0].format, LETTERS, self.choices(row))
+        lines = map(layout[0].format, LETTERS, self.choices(row), strict=False)
         return self._question(row), layout[1].join([*lines, f"Answer: {LETTERS[place]}"])
 
     def loss_request(self, row: Row) -> ScoreRow:
@@ -121,6 +121,7 @@ class Choice(Scored):
     def reordered(self, row: Row, rng: np.random.Generator) -> Row:
         """New cells, in which the right choice has another place."""
         choices, place = self.choices(row), self.place(row)
+        assert place is not None
         order = rng.permutation(len(choices)).tolist()
         while order.index(place) == place:
             rng.shuffle(order)

@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 import pyarrow as pa
 import pyarrow.compute as pc
+lazy from datasets import ClassLabel, Image
 
 from dip_hf.common.types import Cell
 from dip_hf.kinds.cells import cells_of, is_file
@@ -39,7 +40,6 @@ def without_ids(names: Sequence[str]) -> tuple[str, ...]:
 
 class Columns:
     def __init__(self, table: pa.Table, features: Mapping[str, Any]) -> None:
-        from datasets import ClassLabel, Image
 
         self.table, self.names = table, table.column_names
         self.texts = [name for name in self.names if is_text(table[name].type)]

@@ -187,7 +187,7 @@ def steps_of(attack: str) -> list[tuple[Entry, tuple[Any, ...]]]:
             raise DipError(f"There is no attack {name!r}. `dip-hf lab list` shows the names.")
         try:
             steps.append((ATTACKS[name], (ARGUMENTS[name](argument),) if argument else ()))
-        except (KeyError, ValueError):
+        except KeyError, ValueError:
             raise DipError(f"The attack {name} does not take {argument!r}.") from None
     return steps
 

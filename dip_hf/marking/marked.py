@@ -164,7 +164,7 @@ class Marked:
         if not pool or settings.relabel or settings.task != "classification":
             return False
         missed = sum(row.expected[0] < 0 for row in pool.rows)
-        return missed * self.key.drawn.mean() < LEAST_TELLING_ROWS
+        return missed * float(self.key.drawn.mean()) < LEAST_TELLING_ROWS
 
     def _silent_lines(self) -> Iterator[str]:
         key = self.key

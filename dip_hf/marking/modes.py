@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import TypeVar
 
 from dip_hf.common.errors import DipError, NoPlaceForTriggers, Remedy
 from dip_hf.data.sample import Sample
@@ -21,7 +20,6 @@ from dip_hf.marking.triggered.mark import Triggered
 from dip_hf.marking.way import Way
 from dip_hf.stats import keyed
 
-Result = TypeVar("Result")
 SILENT = Remedy("mode", "silent", "With {} no row changes, and any layout will do.")
 TRIGGERS_FIT = "Triggers leave these rows valid, and there are enough of them."
 
@@ -85,7 +83,7 @@ class _Marker:
         return self._applied(sample, later, self.way.extended)
 
 
-def _in_a_fitting_mode(
+def _in_a_fitting_mode[Result](
     source: Source, options: Options, work: Callable[[_Marker], Result], like: Sequence[Key] = ()
 ) -> tuple[Result, str | None]:
     """The result, and why it has its mode if that was left to the data."""

@@ -5,14 +5,11 @@ Nothing heavy is imported here, so that `dip-hf --help` stays quick.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, cast, get_args
+from typing import Any, cast, get_args
 
 from dip_hf.common.names import Mode, TaskName
-
-if TYPE_CHECKING:
-    from dip_hf.keys.draft import Draft
-    from dip_hf.keys.key import Key
-
+lazy from dip_hf.keys.draft import Draft
+lazy from dip_hf.keys.key import Key
 
 SELECTIONS = ("arguable", "kmeans", "random")
 
@@ -99,15 +96,15 @@ class Options:
     nonce: str | None = _option(
         None, "a third party's text, received after the commitment was published"
     )
-    extend: "Key | Sequence[Key] | None" = _option(
+    extend: Key | Sequence[Key] | None = _option(
         None, "the key of an earlier version, or its parts, whose settings apply"
     )
-    draft: "Draft | None" = _option(None, "the keys of a commitment, whose settings apply")
+    draft: Draft | None = _option(None, "the keys of a commitment, whose settings apply")
     batch_size: int | None = _option(None, "for `datasets.map`; it does not affect the result")
     num_proc: int | None = _option(None, "for `datasets.map`; it does not affect the result")
 
     @property
-    def earlier(self) -> tuple["Key", ...]:
+    def earlier(self) -> tuple[Key, ...]:
         """The keys to extend."""
         if isinstance(self.extend, list | tuple):
             return tuple(self.extend)

@@ -4,6 +4,8 @@ import io
 
 import numpy as np
 from numpy.typing import NDArray
+lazy import soundfile
+lazy from scipy.signal import resample_poly
 
 from dip_hf.common.errors import DipError
 
@@ -21,8 +23,6 @@ def is_sound(content: bytes | None, path: str | None) -> bool:
 
 def waveform(content: bytes, rate: int) -> NDArray[np.float32]:
     """The start of a recording, in one channel with `rate` samples a second."""
-    import soundfile
-    from scipy.signal import resample_poly
 
     try:
         with soundfile.SoundFile(io.BytesIO(content)) as file:

@@ -6,6 +6,12 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+lazy import torch
+lazy from safetensors import safe_open
+lazy from scipy.sparse import csr_array
+lazy from tokenizers import Tokenizer
+lazy from torch import nn
+lazy from transformers import AutoModel, AutoTokenizer, logging
 
 from dip_hf.common.downloads import model_file
 from dip_hf.common.errors import DipError, Remedy, require_extra
@@ -46,9 +52,6 @@ def load_encoder(name: str | None, modality: str) -> Encoder:
 
 def _word_vectors() -> Encoder:
     """The mean of MiniLM's input vectors: no torch, and a hundredth of the full model's cost."""
-    from safetensors import safe_open
-    from scipy.sparse import csr_array
-    from tokenizers import Tokenizer
 
     tokenizer = Tokenizer.from_file(model_file(WORD_VECTORS, "tokenizer.json"))
     tokenizer.no_padding()
@@ -70,7 +73,6 @@ def _unit(rows: NDArray[np.float32]) -> NDArray[np.float32]:
 
 
 def _in_batches(embed: Callable[[Sequence[Any]], Any], items: list[Any]) -> NDArray[np.float32]:
-    import torch
 
     # Texts of like length need little padding.
     order = np.argsort([len(item) if isinstance(item, str) else 0 for item in items], kind="stable")
@@ -83,7 +85,6 @@ def _in_batches(embed: Callable[[Sequence[Any]], Any], items: list[Any]) -> NDAr
 
 
 def _body(name: str) -> Any:
-    from transformers import AutoModel, logging
 
     # An encoder leaves the checkpoint's head unused, which transformers would report at length.
     level = logging.get_verbosity()
@@ -95,7 +96,6 @@ def _body(name: str) -> Any:
 
 
 def _text_model(name: str) -> Encoder:
-    from transformers import AutoTokenizer
 
     tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
     model = _body(name)
@@ -109,7 +109,6 @@ def _text_model(name: str) -> Encoder:
 
 
 def _imagenet_batch(pictures: Sequence[Any], side: int) -> Any:
-    import torch
 
     pixels = np.array([images.to_rgb(picture).resize((side, side)) for picture in pictures])
     scaled = (pixels / np.float32(255) - (0.485, 0.456, 0.406)) / (0.229, 0.224, 0.225)
@@ -130,7 +129,6 @@ def _image_model(name: str) -> Encoder:
 
 def vgg_features(convolutions: Sequence[int], *, batch_norm: bool) -> Any:
     """VGG's five blocks, numbered as in torchvision's checkpoints."""
-    from torch import nn
 
     layers, channels = [], 3
     for count, width in zip(convolutions, (64, 128, 256, 512, 512), strict=True):
@@ -143,7 +141,6 @@ def vgg_features(convolutions: Sequence[int], *, batch_norm: bool) -> Any:
 
 
 def _vgg16() -> Encoder:
-    from safetensors import safe_open
 
     model = vgg_features((2, 2, 3, 3, 3), batch_norm=False)
     with safe_open(model_file(VGG16, "model.safetensors"), "pt") as weights:

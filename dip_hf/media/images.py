@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageOps
+lazy from datasets.utils.file_utils import xopen
 
 from dip_hf.common.errors import DipError
 
@@ -27,12 +28,11 @@ def cell_bytes(cell: Mapping[str, Any]) -> bytes:
     """The file behind one cell of a `datasets.Image` column."""
     if cell["bytes"] is not None:
         return cell["bytes"]
-    from datasets.utils.file_utils import xopen
 
     try:
         with xopen(cell["path"], "rb") as file:
             return file.read()
-    except (FileNotFoundError, IsADirectoryError):
+    except FileNotFoundError, IsADirectoryError:
         raise MissingFile(f"There is no file {cell['path']}.", cell["path"]) from None
 
 
@@ -60,7 +60,7 @@ def open_image(content: bytes, place: str, *, load: bool = True, enough: int = 0
             image.load()
     except Image.DecompressionBombError:
         raise DipError(f"{place} is over the limit of {MAX_PIXELS:,} pixels.") from None
-    except (OSError, SyntaxError, ValueError, EOFError):
+    except OSError, SyntaxError, ValueError, EOFError:
         raise DipError(
             f"{place} is not a readable image ({', '.join(FORMATS)}). Repair or remove it."
         ) from None

@@ -15,7 +15,7 @@ def can_encode_jpeg(original: JpegImagePlugin.JpegImageFile, content: bytes) -> 
     """Whether Pillow writes the same frame, and nothing after the picture is a copy of it."""
     try:
         tried = _encoded(Image.new(original.mode, (16, 16)), original, content)
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return False
     return _frame(tried) == _frame(content) and b"\xff\xd8\xff" not in _trailer(content)
 
@@ -89,7 +89,7 @@ def _with_new_thumbnail(segment: bytes, image: Image.Image) -> bytes:
         return segment
     try:
         small = image.convert("RGB").resize(Image.open(io.BytesIO(segment[start:end])).size)
-    except (OSError, Image.DecompressionBombError):
+    except OSError, Image.DecompressionBombError:
         return segment
     tries = (save(small, "JPEG", quality=quality, optimize=True) for quality in range(95, 0, -3))
     new = next((content for content in tries if len(content) <= end - start), b"")

@@ -6,6 +6,9 @@ import re
 import zipfile
 from collections.abc import Sequence
 
+lazy import openpyxl
+lazy from openpyxl.styles import Alignment
+
 from dip_hf.common.errors import DipError
 
 Table = Sequence[Sequence[str]]
@@ -22,8 +25,6 @@ def as_csv(rows: Table) -> bytes:
 
 
 def as_workbook(rows: Table) -> bytes:
-    import openpyxl
-    from openpyxl.styles import Alignment
 
     sheet, wrapped = (book := openpyxl.Workbook()).active, Alignment(wrap_text=True, vertical="top")
     for line, row in enumerate(rows, 1):
@@ -41,7 +42,6 @@ def as_workbook(rows: Table) -> bytes:
 
 def workbook_as_csv(content: bytes, place: str) -> str:
     """Its first sheet."""
-    import openpyxl
 
     text = io.StringIO()
     try:
@@ -50,6 +50,6 @@ def workbook_as_csv(content: bytes, place: str) -> str:
             raise ValueError
         book = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True)
         csv.writer(text).writerows(book.worksheets[0].values)
-    except (zipfile.BadZipFile, LookupError, ValueError, SyntaxError, OSError, TypeError):
+    except zipfile.BadZipFile, LookupError, ValueError, SyntaxError, OSError, TypeError:
         raise DipError(f"{place} is not a readable Excel workbook of a fair size.") from None
     return text.getvalue()

@@ -13,6 +13,9 @@ from dip_hf.marking.options import Options
 from dip_hf.marking.sampled import roles_of
 from dip_hf.training.examples import Model
 from dip_hf.triggers import Trigger
+lazy from dip_hf.protection.embedding import RATE, design, embed
+lazy from dip_hf.protection.owner import OwnersModel
+lazy from dip_hf.training.run import Run
 
 
 @dataclass(frozen=True)
@@ -54,9 +57,6 @@ def protect(
         options: input_column, label_column, marks, rate, alpha, secret and nonce, as in `mark`.
     """
     require_extra("train", "accelerate")
-    from dip_hf.protection.embedding import RATE, design, embed
-    from dip_hf.protection.owner import OwnersModel
-    from dip_hf.training.run import Run
 
     check_count("epochs", epochs)
     check_count("batch_size", batch_size)

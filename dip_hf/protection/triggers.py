@@ -1,7 +1,6 @@
 """Triggers made of what task inputs are made of, since a copy learns nothing else."""
 
 from collections import Counter
-from types import MappingProxyType
 
 import numpy as np
 from PIL import Image
@@ -82,7 +81,7 @@ class Spot(Trigger):
     """A square of `size` pixels, each black or white, at a place of the mark's own."""
 
     modality = "image"
-    STEPS = MappingProxyType(
+    STEPS = frozendict(
         {"middle": (0.15, 0.29, 0.43, 0.57, 0.71, 0.85), "corner": (0, 0.04, 0.08, 0.92, 0.96, 1)}
     )
 

@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from dip_hf.common.errors import DipError
 from dip_hf.common.private import check_new
@@ -20,8 +20,6 @@ from dip_hf.marking.marked import Marked
 from dip_hf.marking.modes import draft_for, knowing_each_other, mark_source, marked_copies
 from dip_hf.marking.options import Options
 from dip_hf.release.hub import push
-
-Function = TypeVar("Function", bound=Callable[..., object])
 
 
 @dataclass(frozen=True)
@@ -51,7 +49,7 @@ class Release(Marked):
             )
 
 
-def _with_options(function: Function) -> Function:
+def _with_options[Function: Callable[..., object]](function: Function) -> Function:
     """Show the fields of `Options` as the keywords of `function`, in `help` and in editors."""
     signature = inspect.signature(function)
     own = {name: each for name, each in signature.parameters.items() if name != "options"}

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 from PIL import Image
+lazy from scipy.stats import binom
 
 from dip_hf.audit.fit import answered_of
 from dip_hf.audit.scoring import folds_for
@@ -111,7 +112,6 @@ def _twins(source: Source, keys: Sequence[Key]) -> Iterator[Found]:
 
 def _coins_p(twins: np.ndarray, is_held: Flags) -> float:
     """A coin counts if the file has just one of its rows as it was. That should be the unmarked."""
-    from scipy.stats import binom
 
     leads = np.bincount(twins["coin"], is_held * np.where(twins["is_marked"], -1, 1))
     return max(1e-300, float(binom.sf(np.sum(leads > 0) - 1, np.count_nonzero(leads), 0.5)))

@@ -39,7 +39,7 @@ def _carries(rows: Sample, key: Key) -> bool:
     if (pool := key.blueprint.pool) is None:
         return len(find_marked(rows.hashes, key)[0]) > len(key.ledger.entries) / 10
     shipped = as_shipped(rows, key, pool) > 0
-    return not shipped[key.drawn].any() and shipped.mean() > 0.05
+    return not shipped[key.drawn].any() and float(shipped.mean()) > 0.05
 
 
 def find_marked(hashes: Hashes, key: Key) -> tuple[NDArray[np.void], Indices]:

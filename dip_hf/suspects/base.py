@@ -4,7 +4,6 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from types import MappingProxyType
 from typing import Any, Literal
 
 import numpy as np
@@ -49,7 +48,7 @@ class Scope:
 class Suspect(ABC):
     description: str
     """For the report, which may be shared."""
-    settings: Mapping[str, Any] = MappingProxyType({})
+    settings: Mapping[str, Any] = frozendict()
     """What the owner added to each request, which could steer the answers."""
     failure: str | None = None
     """Why the last query that failed did."""
@@ -137,7 +136,7 @@ def _from_mapping(answer: Mapping[Any, Any]) -> Answer:
 def _scores(values: Sequence[Any]) -> list[float] | None:
     try:
         row = np.array(values, np.float64)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise DipError("An answer with several parts must hold only numbers.") from None
     if row.ndim != 1:
         raise DipError("Each answer must be one row of scores, not a table.")

@@ -7,18 +7,16 @@ from typing import Any
 
 from dip_hf.common.errors import DipError
 from dip_hf.suspects.base import Function, Suspect
+lazy from dip_hf.suspects.local import LocalModel
+lazy from dip_hf.suspects.timm_models import as_function
 
 
 def as_suspect(suspect: Any) -> Suspect:
     if isinstance(suspect, Suspect):
         return suspect
     if parts := _local_parts(suspect):
-        from dip_hf.suspects.local import LocalModel
-
         return LocalModel(*parts)
     if hasattr(suspect, "pretrained_cfg"):
-        from dip_hf.suspects.timm_models import as_function
-
         return Function(as_function(suspect))
     if callable(suspect):
         return Function(suspect)

@@ -93,7 +93,7 @@ class Endpoint(Suspect):
             check_count(name, 1 if getattr(self, name) is None else getattr(self, name))
         try:
             self.settings = json.loads(json.dumps({**self.body}, allow_nan=False))
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise DipError("The body's fields must be a JSON object.") from None
         # A query string can hold a token.
         address = f"{parts.scheme}://{parts.netloc}{parts.path}"

@@ -11,6 +11,7 @@ import torch
 import transformers
 from PIL import Image
 from transformers.utils import find_adapter_config_file
+lazy import peft
 
 from dip_hf.common.errors import DipError, require_extra
 from dip_hf.common.hardware import device
@@ -120,7 +121,6 @@ def _config(name: str) -> Any:
 def _with_adapter(name: str, request: Request, device_map: Any) -> Any:
     """Every saved weight must find its place. Otherwise the base model would be audited."""
     require_extra("models", "peft")
-    import peft
 
     adapter = peft.PeftConfig.from_pretrained(name)
     config = _config(base := adapter.base_model_name_or_path)
@@ -153,7 +153,6 @@ def _with_adapter(name: str, request: Request, device_map: Any) -> Any:
 
 
 def _loaded_whole(model: Any, name: str, adapter: Any) -> Any:
-    import peft
 
     adapter.inference_mode = True
     wrapped = peft.get_peft_model(model, deepcopy(adapter))

@@ -5,6 +5,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+lazy import torch
+
 from dip_hf.common.errors import DipError, check_count, require_extra
 from dip_hf.suspects.base import (
     A_TEMPLATE,
@@ -27,6 +29,11 @@ from dip_hf.tasks.requests import (
     ScoreRow,
     ScoreText,
 )
+lazy from dip_hf.suspects.classifying import class_scores
+lazy from dip_hf.suspects.generating import Writer
+lazy from dip_hf.suspects.heads import HEADS
+lazy from dip_hf.suspects.loading import load_model, load_processor
+lazy from dip_hf.suspects.losses import in_best_layout
 
 BATCH = 25
 _SERVED = "Serve it with llama.cpp, and audit that endpoint."
@@ -68,12 +75,10 @@ class LocalModel(Suspect):
         return self._place
 
     def access(self, like: ScoreRow) -> Access:
-        from dip_hf.suspects.heads import HEADS
 
         return "losses" if type(like) in HEADS else "answers"
 
     def load(self, request: Request) -> None:
-        from dip_hf.suspects.loading import load_model, load_processor
 
         if isinstance(request, Classify) and isinstance(request.input, dict):
             raise DipError(NOT_A_TABLE_MODEL)
@@ -97,12 +102,6 @@ class LocalModel(Suspect):
             )
 
     def ask(self, requests: Mapping[int, Request], scope: Scope) -> Answers:
-        import torch
-
-        from dip_hf.suspects.classifying import class_scores
-        from dip_hf.suspects.generating import Writer
-        from dip_hf.suspects.heads import HEADS
-        from dip_hf.suspects.losses import in_best_layout
 
         self.load(first := next(iter(requests.values())))
         writer = Writer(self.model, self.processor, self.max_tokens)

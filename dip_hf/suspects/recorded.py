@@ -55,7 +55,7 @@ class Recorded(Suspect):
         self.description = f"recorded answers{told}"
         self.answers = cache(self._answers)
 
-    def of_key(self, commitment: str) -> "Recorded":
+    def of_key(self, commitment: str) -> Recorded:
         """Of a file with the answers for several keys, those for one."""
         own = copy(self)
         suffix = query_id(commitment, 0).removeprefix("q0")
@@ -202,7 +202,7 @@ def _read_records(path: Path) -> list[tuple[int, Any]]:
     for number, line in enumerate(lines, start=1):
         try:
             records += [(number, json.loads(line))] if line.strip() else []
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             # A kill can leave half of the last line of an audit's own file.
             if number < len(lines) or HEADER not in lines[0]:
                 raise DipError(f"{path}, line {number} is not JSON.") from None

@@ -3,9 +3,9 @@
 import zlib
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, replace
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
-Input: TypeAlias = Any
+type Input = Any
 """A text, a tuple of two texts, a PIL image, a list of messages, or a row."""
 Form = Literal["text", "chat", "either"]
 """How a model was given such prompts in training: bare, as a user's turn, or in one of the two."""

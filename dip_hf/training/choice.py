@@ -11,6 +11,7 @@ from dip_hf.training.forest import ForestLearner
 from dip_hf.training.learner import Learner
 from dip_hf.training.networks import IMAGE_NETWORKS, TEXT_NETWORKS
 from dip_hf.training.run import Run
+lazy from dip_hf.training.language import LanguageLearner
 
 STAND_IN = {
     "image": "small",
@@ -34,8 +35,6 @@ def learner_for(run: Run, key: Key) -> Learner:
             raise DipError("The one stand-in for a table is 'forest'.")
         return ForestLearner(run, key)
     if family == "generation":
-        from dip_hf.training.language import LanguageLearner
-
         return LanguageLearner(run, key)
     if family == "image":
         return supervised.ImageLearner(run, key)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,9 +12,9 @@ from dip_hf.common.types import Flags
 
 Inputs = NDArray[Any]
 """Bytes of rows x height x width x channels, or texts, or pairs of texts."""
-Encoded: TypeAlias = Any
+type Encoded = Any
 """Inputs as one model reads them: pixels, or a list of tokens for each."""
-Model: TypeAlias = Any
+type Model = Any
 """A torch module, with whatever members its family adds."""
 
 

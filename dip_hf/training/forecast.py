@@ -94,7 +94,7 @@ def _affordable(bench: Bench, release: Watermarked) -> Watermarked:
         queries = release.queries[: release.key.blueprint.group * LANGUAGE_POOL_MARKS]
         return replace(release, examples=examples[~examples.marked] + shipped, queries=queries)
     if not bench.generates:
-        kept = marks < max(1, (marks.max() + 1) * MOST_MARKED // len(marks))
+        kept = marks < max(1, (int(marks.max()) + 1) * MOST_MARKED // len(marks))
         return replace(
             release, examples=examples[~examples.marked] + examples[examples.marked][kept]
         )

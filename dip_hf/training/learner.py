@@ -12,6 +12,7 @@ from datasets import Dataset
 from numpy.typing import NDArray
 from tqdm.auto import tqdm
 from transformers import get_linear_schedule_with_warmup
+lazy from peft import LoraConfig, get_peft_model
 
 from dip_hf.common.hardware import device, half_precision
 from dip_hf.common.types import Indices
@@ -82,7 +83,6 @@ class Learner(ABC):
     def with_lora(self, model: Model, task_type: str) -> Any:
         if not self.run.lora:
             return model
-        from peft import LoraConfig, get_peft_model
 
         rank = self.run.lora
         config = LoraConfig(

@@ -60,7 +60,7 @@ def _head(width: int, outputs: int) -> list[nn.Module]:
 
 def resnet20(channels: int, side: int, outputs: int) -> nn.Module:
     widths = [16] * 4 + [32] * 3 + [64] * 3
-    blocks = map(_Residual, widths, widths[1:])
+    blocks = map(_Residual, widths, widths[1:], strict=False)
     return nn.Sequential(*_conv(channels, 16), nn.ReLU(), *blocks, *_head(64, outputs))
 
 

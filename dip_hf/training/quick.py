@@ -4,6 +4,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+lazy from sklearn.feature_extraction.text import TfidfVectorizer
+lazy from sklearn.pipeline import make_pipeline
+lazy from sklearn.svm import LinearSVC, LinearSVR
 
 from dip_hf.audit.verification import verify
 from dip_hf.common.names import LABELLED_TASKS
@@ -40,9 +43,6 @@ def _text(item: Any) -> str:
 
 
 def quick_check(source: Source, options: Options) -> QuickCheck:
-    from sklearn.feature_extraction.text import TfidfVectorizer
-    from sklearn.pipeline import make_pipeline
-    from sklearn.svm import LinearSVC, LinearSVR
 
     stage("Marking a trial copy")
     marked = mark_source(source, options)

@@ -60,7 +60,7 @@ class Theft:
         """Drop rows. What is left is trained on from the start."""
         marked = self.examples.marked
         shares = {
-            "marked rows dropped": float(dropped[marked].sum() / max(1, marked.sum())),
+            "marked rows dropped": float(dropped[marked].sum() / max(1, int(marked.sum()))),
             "other rows dropped": float(dropped[~marked].mean()),
         }
         trained = None if dropped.any() else self.trained

@@ -1,18 +1,16 @@
 """`trial`, apart from the training code so that a missing extra is named."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from dip_hf.common.errors import require_extra
 from dip_hf.marking.options import Options
-
-if TYPE_CHECKING:
-    from dip_hf.training.forecast import Forecast
+lazy from dip_hf.training.forecast import Forecast, forecast
 
 
 def trial(
     dataset: Any, *, clean: Sequence[str] | None = None, model: str | None = None, **options: Any
-) -> "Forecast":
+) -> Forecast:
     """Forecast the evidence that a release would give. Nothing is written.
 
     Args:
@@ -23,7 +21,6 @@ def trial(
         options: the keywords of `mark`. Give `extend=key` to try a release that exists.
     """
     require_extra("train", "accelerate", "datasketch", "imagehash")
-    from dip_hf.training.forecast import forecast
 
     return forecast(
         dataset, Options(**options), [clean] if isinstance(clean, str) else clean, model

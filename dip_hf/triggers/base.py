@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from dip_hf.common.names import Medium
 from dip_hf.common.types import Item, Needs, Stamp
 from dip_hf.triggers.corpus import Corpus
 
-Pattern: TypeAlias = Any
+type Pattern = Any
 """Plain JSON data, which the key saves."""
 
 

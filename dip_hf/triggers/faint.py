@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageChops
+lazy from scipy.ndimage import maximum_filter, minimum_filter
 
 from dip_hf.media import images
 
@@ -18,7 +19,6 @@ def rms(values: Pixels) -> float:
 
 def detail(pixels: Pixels) -> Pixels:
     """How far each pixel's neighbours differ, in levels."""
-    from scipy.ndimage import maximum_filter, minimum_filter
 
     light, size = pixels.mean(axis=2), max(3, min(pixels.shape[:2]) // 50)
     return 255 * (maximum_filter(light, size) - minimum_filter(light, size))[..., None]

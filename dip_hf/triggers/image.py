@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageOps
+lazy from scipy.ndimage import map_coordinates
 
 from dip_hf.common.errors import DipError
 from dip_hf.common.types import Indices, Needs
@@ -210,7 +211,6 @@ class Warp(_PixelTrigger):
         return _far_apart(context.rng.choice([-1, 1], (CANDIDATES, 6, 6, 2)), count).tolist()
 
     def paint(self, pixels: Pixels, pattern: Pattern) -> Pixels:
-        from scipy.ndimage import map_coordinates
 
         height, width = pixels.shape[:2]
         shift = _stretch(pattern, height, width, smooth=True) * self.REACH * (height, width)
@@ -242,7 +242,7 @@ class OodImages(_PixelTrigger):
         elif len(self.pictures) < count:
             raise DipError(f"The ood trigger needs {count} images, and has {len(self.pictures)}.")
         else:
-            order = context.rng.permutation(len(self.pictures))[:CANDIDATES]
+            order = context.rng.permutation(len(self.pictures))[:CANDIDATES].tolist()
             squares = [self.shrink(self.pictures[i]) for i in order]
             chosen = [Image.fromarray(pixels) for pixels in _far_apart(np.array(squares), count)]
         return list(map(images.as_base64, chosen))

@@ -9,6 +9,7 @@ from dip_hf.media import images
 from dip_hf.triggers import faint
 from dip_hf.triggers.base import Context, Pattern, Trigger
 from dip_hf.triggers.faint import Pixels
+lazy from dip_hf.triggers.tuning import tuned_tiles
 
 # Most models see a photo at about this size, so a larger one gets the texture enlarged.
 SEEN_AT, TILE, STEPS_OF_A_UNIT = 224, 16, 20
@@ -59,7 +60,6 @@ class Ripples(Trigger):
         shape = (1 if is_grey else 3, TILE, TILE)
         try:
             require_extra("models", "torch")
-            from dip_hf.triggers.tuning import tuned_tiles
 
             tiles = tuned_tiles(count, shape, pictures, context.rng, for_photos=not is_small)
         except (DipError, OSError) as error:

@@ -27,7 +27,8 @@ def test_sentences_are_rows(name, large, run, monkeypatch):
         monkeypatch.setattr(parts, "PIECE_BYTES", 30_000)
     blank = "\r\n" if name == "a.tsv" else "\n"
     sentences = [
-        "".join(map(FORMS[name], range(12), row["tokens"], row["tags"])) + blank for row in ROWS
+        "".join(map(FORMS[name], range(12), row["tokens"], row["tags"], strict=False)) + blank
+        for row in ROWS
     ]
     head = "-DOCSTART- -X- O\n\n" * (name == "a.txt")
     Path(name).write_bytes((head + "".join(sentences)).encode())

@@ -3,10 +3,11 @@
 from functools import cache
 from typing import Any
 
+lazy from jinja2 import Environment, PackageLoader, StrictUndefined
+
 
 @cache
 def _templates() -> Any:
-    from jinja2 import Environment, PackageLoader, StrictUndefined
 
     loader = PackageLoader("dip_hf", ".")
     return Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True)

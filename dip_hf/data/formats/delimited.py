@@ -80,7 +80,7 @@ class Delimited(RecordFile):
         typed = (_typed(pa.chunked_array([column], pa.large_string())) for column in columns)
         self.table = pa.table(dict(zip(self.names, typed, strict=True)))
 
-    def _records(self, dialect: Dialect, line_lengths: "array[int]") -> Iterator[Record]:
+    def _records(self, dialect: Dialect, line_lengths: array[int]) -> Iterator[Record]:
         """Every record that is not blank. The length of each line is added to `line_lengths`."""
 
         def measured(lines: list[str]) -> list[str]:

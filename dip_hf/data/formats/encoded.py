@@ -59,7 +59,7 @@ def decoded(path: Path, reading: Reading, size: int = -1) -> Iterator[str]:
                 line, first = line + content.count(b"\n"), False
                 yield text
             decoder.decode(b"", final=True)
-    except (gzip.BadGzipFile, EOFError, zlib.error):
+    except gzip.BadGzipFile, EOFError, zlib.error:
         raise DipError(f"{path} is not a whole gzip file.") from None
     except UnicodeError as error:
         line += (

@@ -61,7 +61,7 @@ class JsonRecords(RecordFile):
             return bool(_LIST_OF_RECORDS.match(text)) or (
                 text.startswith(("{", "[")) and bool(text[_decode(text)[1] :].strip())
             )
-        except (RecursionError, ValueError):
+        except RecursionError, ValueError:
             return False
 
     def parse(self) -> None:
@@ -131,7 +131,7 @@ class JsonRecords(RecordFile):
         except json.JSONDecodeError as error:
             line = self.line_at(at) if by_line else error.lineno
             raise self.broken(line, f"this is not valid JSON ({error.msg})") from None
-        except (RecursionError, ValueError):
+        except RecursionError, ValueError:
             raise self.broken(self.line_at(at), "the JSON is too deep or too long") from None
         return value, (at, end)
 
@@ -183,7 +183,7 @@ class JsonRecords(RecordFile):
             )
             line = self.line_at(self.spans[2 * next(halves)])
             raise self.broken(line, "a \\u escape is half of a surrogate pair") from None
-        except (pa.ArrowException, OverflowError):
+        except pa.ArrowException, OverflowError:
             if any(isinstance(value, list | dict) for value in values):
                 texts = [value if value is None else json.dumps(value) for value in values]
                 return pa.array(texts, pa.string()).cast(pa.json_())

@@ -12,6 +12,8 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+lazy import openpyxl
+lazy from openpyxl.worksheet.cell_range import CellRange
 
 from dip_hf.common.errors import DipError
 from dip_hf.common.types import Indices
@@ -35,7 +37,6 @@ class WorkbookPart(FilePart):
 
     def _opened(self) -> tuple[Any, Any]:
         """The workbook, and its one sheet with data."""
-        import openpyxl
 
         content = io.BytesIO(self.path.read_bytes())
         try:
@@ -50,7 +51,7 @@ class WorkbookPart(FilePart):
             book = openpyxl.load_workbook(content, rich_text=True)
         except DipError:
             raise
-        except (zipfile.BadZipFile, KeyError, ValueError, SyntaxError, OSError, TypeError):
+        except zipfile.BadZipFile, KeyError, ValueError, SyntaxError, OSError, TypeError:
             raise DipError(f"{self.path} is not a readable Excel workbook.") from None
         sheets = [sheet for sheet in book.worksheets if any(any(r) for r in sheet.values)]
         if len(sheets) != 1:
@@ -105,7 +106,6 @@ class WorkbookPart(FilePart):
 
 def _delete(sheet: Any, rows: list[int]) -> None:
     """Each other row moves up once. `delete_rows` would move them all for every row."""
-    from openpyxl.worksheet.cell_range import CellRange
 
     last, width = sheet.max_row, sheet.max_column
     for gone, (after, before) in enumerate(pairwise([*rows, last + 1]), start=1):

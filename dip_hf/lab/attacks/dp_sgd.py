@@ -4,6 +4,8 @@ import warnings
 
 import torch
 from torch.utils.data import DataLoader, TensorDataset
+lazy from opacus import PrivacyEngine
+lazy from opacus.validators import ModuleValidator
 
 from dip_hf.common.errors import DipError, require_extra
 from dip_hf.common.hardware import device
@@ -16,8 +18,6 @@ BATCH = 512
 
 def dp_sgd(theft: Theft) -> Theft:
     require_extra("lab", "opacus")
-    from opacus import PrivacyEngine
-    from opacus.validators import ModuleValidator
 
     learner, examples, run = theft.learner, theft.examples, theft.learner.run
     if run.model == "lstm":

@@ -24,7 +24,7 @@ def ted(theft: Theft) -> Theft:
     def ranks(some: Inputs) -> NDArray[Any]:
         """For each layer, how many references are nearer than the first of the predicted class."""
         alike = learner.predict(model, some).argmax(axis=1)[:, None] == classes
-        layers = map(euclidean_distances, layer_outputs(learner, model, some), known)
+        layers = map(euclidean_distances, layer_outputs(learner, model, some), known, strict=True)
         nearer = [d < np.where(alike, d, np.inf).min(axis=1, keepdims=True) for d in layers]
         return np.sum(nearer, axis=2).T
 

@@ -58,7 +58,7 @@ class Backdoor:
     rng: np.random.Generator
 
     @classmethod
-    def drawn(cls, bench: Bench, marks: int | None, settings: dict[str, Any]) -> "Backdoor":
+    def drawn(cls, bench: Bench, marks: int | None, settings: dict[str, Any]) -> Backdoor:
         """One mark has its paper's trigger. Several need triggers that differ, so take `patch`."""
         modality = bench.rows.kind.medium
         plain = RareWord() if modality == "text" else Badge() if marks == 1 else "patch"

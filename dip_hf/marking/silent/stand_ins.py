@@ -7,6 +7,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 from scipy import linalg, sparse
+lazy from sklearn.ensemble import RandomForestRegressor
 
 from dip_hf.common.types import Scores
 from dip_hf.media.tokens import Tokens
@@ -103,7 +104,6 @@ def patch_features(pictures: NDArray[np.uint8], rng: np.random.Generator) -> Fea
 
 def forest(features: Features, targets: Scores, rng: np.random.Generator) -> Scores:
     """The out-of-bag predictions of a random forest."""
-    from sklearn.ensemble import RandomForestRegressor
 
     model = RandomForestRegressor(
         TREES,

@@ -57,7 +57,7 @@ class BudgetPlanner:
         room = allowances(self.class_sizes, rate, self.options.marks)
         # Rare classes stay out if they can; failing that, any class that can hold a mark is in.
         for mark_rows in (self.needs.enough_rows, 0.75 * self.needs.fewest_rows):
-            for least_room in np.unique(room[room > 0]):
+            for least_room in np.unique(room[room > 0]).tolist():
                 if budget := self._for_classes(rows, taught, room, least_room, mark_rows):
                     return budget
         return None
@@ -79,7 +79,7 @@ class BudgetPlanner:
         # With many small classes, only many marks can place all the rows.
         to_place_all = math.ceil(SLACK * taught / np.median(room[taken]))
         to_spread = min(self.needs.spread_over, int(taught // (2 * self.needs.enough_rows)))
-        placed = min(taught, room[taken].sum())
+        placed = min(taught, int(room[taken].sum()))
         marks = self._marks(len(options), placed, max(to_place_all, to_spread))
         if not marks:
             return None

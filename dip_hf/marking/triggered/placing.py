@@ -48,7 +48,7 @@ class Placing:
             found = [self.trigger.fit(text, self.patterns[0], self.corpus) for text in texts]
             self.texts |= compress(zip(part.tolist(), texts, strict=True), found)
             self.fits[part] = found
-            if (fitting := fitting + np.count_nonzero(found)) >= FITTING_FOR_A_ROW * budget:
+            if (fitting := fitting + sum(map(bool, found))) >= FITTING_FOR_A_ROW * budget:
                 break
         return rows[np.argsort(-self.fits[rows], kind="stable")[:fitting]]
 

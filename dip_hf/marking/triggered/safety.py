@@ -130,7 +130,7 @@ def _is_checksum(leaf: Leaf, inputs: Sequence[str | bytes]) -> bool:
         sums = (hashlib.new(method, data).hexdigest() for method in ("md5", "sha1", "sha256"))
         return any(each[:8] in str(values).lower() for each in sums)
 
-    return sum(map(matches, leaf[:10], inputs)) > 5
+    return sum(map(matches, leaf[:10], inputs, strict=False)) > 5
 
 
 def _shares_words(path: str, leaf: Leaf, texts: Sequence[str]) -> Iterator[Finding]:

@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+lazy from sklearn.cluster import KMeans
+lazy from sklearn.exceptions import ConvergenceWarning
 
 from dip_hf.common.types import Indices
 
@@ -27,8 +29,6 @@ def representatives(embeddings: NDArray[Any], count: int, rng: np.random.Generat
 
 
 def _nearest_to_centres(points: NDArray[Any], count: int, rng: np.random.Generator) -> list[int]:
-    from sklearn.cluster import KMeans
-    from sklearn.exceptions import ConvergenceWarning
 
     seed = int(rng.integers(2**31))
     kmeans = KMeans(count, init="random", n_init=1, max_iter=ITERATIONS, random_state=seed)

@@ -101,7 +101,7 @@ class Connection:
             raise Failure(cause, unreachable=isinstance(error, httpx.ConnectError)) from None
         try:
             reply = json.loads(body)
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             if response.is_success:
                 raise Failure("the reply is not JSON") from None
             reply = body[:2000].decode(errors="replace")

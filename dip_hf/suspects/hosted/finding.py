@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
 from PIL import Image
 
@@ -34,8 +34,6 @@ from dip_hf.tasks.requests import (
     Request,
     ScoreText,
 )
-
-Kind = TypeVar("Kind", bound=Route)
 
 OPENING, QUESTION = "The river runs through the town and down to the", "What colour is the sky?"
 GREY = Image.new("RGB", (64, 64), "grey")
@@ -89,7 +87,7 @@ class Finder:
             raise self.session.refusal(told[0])
         return told[0] if told else Failure("it has no route for these queries")
 
-    async def _working(
+    async def _working[Kind: Route](
         self, kind: type[Kind], probe: Request, bases: Sequence[str] = ()
     ) -> Kind | None:
         if not bases and self.named not in ("", kind.path):

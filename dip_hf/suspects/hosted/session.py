@@ -3,7 +3,7 @@
 import time
 from collections.abc import Awaitable, Callable
 from email.utils import mktime_tz, parsedate_tz
-from typing import Any, TypeVar
+from typing import Any
 
 import anyio
 import tenacity
@@ -12,8 +12,6 @@ from dip_hf.common.errors import DipError
 from dip_hf.common.progress import say
 from dip_hf.suspects.hosted.connection import Connection, Failure
 from dip_hf.suspects.hosted.route import Fields
-
-Result = TypeVar("Result")
 
 ATTEMPTS = 4
 LONGEST_WAIT = 120
@@ -82,7 +80,7 @@ class Session:
         date = parsedate_tz(retry_after or "")
         try:
             seconds = mktime_tz(date) - time.time() if date else float(retry_after or 0)
-        except (ValueError, OverflowError):
+        except ValueError, OverflowError:
             return
         if seconds > LONGEST_WAIT:
             raise DipError(
@@ -91,7 +89,7 @@ class Session:
         self.not_before = max(self.not_before, time.time() + seconds)
 
 
-async def patiently(ask: Callable[..., Awaitable[Result]], *arguments: Any) -> Result:
+async def patiently[Result](ask: Callable[..., Awaitable[Result]], *arguments: Any) -> Result:
     async def attempt() -> Result:
         try:
             return await ask(*arguments)
