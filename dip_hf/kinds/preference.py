@@ -22,9 +22,13 @@ class Preference(Scored):
     @classmethod
     def roles(cls, columns: Columns) -> tuple[str, ...] | None:
         said = [*columns.texts, *columns.chats]
-        better = columns.named(said, "chosen", "chosenresponse", "responsej")
-        worse = columns.named(said, "rejected", "rejectedresponse", "responsek")
+        # ShareGPT has each reply as one turn, after the conversation.
+        turns = [name for name in columns.names if _is_turn(columns.table[name].type)]
+        better = columns.named([*said, *turns], "chosen", "chosenresponse", "responsej")
+        worse = columns.named([*said, *turns], "rejected", "rejectedresponse", "responsek")
         prompt = columns.named(said, "prompt", "question", "instruction", "input")
+        if better in turns:
+            prompt = columns.named(columns.chats, "conversations", "messages") or prompt
         return (better, worse, *filter(None, [prompt])) if better and worse else None
 
     def sides(self, row: Row) -> tuple[Input, str | None, str | None]:
@@ -33,9 +37,7 @@ class Preference(Scored):
         if isinstance(better, str) and isinstance(worse, str):
             shared = "" if prompt else "".join(_common_start(better, worse)).rpartition(" ")[0]
             return plain_prompt(prompt or shared), better[len(shared) :], worse[len(shared) :]
-        ours, theirs = (
-            [*map(plain_turn, c)] if isinstance(c, list) else [] for c in (better, worse)
-        )
+        ours, theirs = _turns_in(better), _turns_in(worse)
         turns = _common_start(ours, theirs)
         first, second = (_reply(chat[len(turns) :]) for chat in (ours, theirs))
         return turns or plain_prompt(prompt), first, second
@@ -73,6 +75,15 @@ class JudgedReply(Preference):
 
 def plain_prompt(prompt: Cell) -> Input:
     return prompt if isinstance(prompt, str) else [*map(plain_turn, prompt)] or ""
+
+
+def _is_turn(dtype: pa.DataType) -> bool:
+    return pa.types.is_struct(dtype) and not {"value", "content"}.isdisjoint(dtype.names)
+
+
+def _turns_in(cell: Cell) -> list[Message]:
+    listed = [cell] if isinstance(cell, dict) else cell if isinstance(cell, list) else []
+    return [*map(plain_turn, listed)]
 
 
 def _common_start(ours: Sequence[Cell], theirs: Sequence[Cell]) -> list[Cell]:

@@ -121,7 +121,8 @@ class Schema(Columns):
             _named(free, LABEL_NAMES[0]),
             classes,
             replies,
-            _named(free, LABEL_NAMES[1]),
+            # Beside a z, y is a coordinate.
+            _named(free, LABEL_NAMES[1] - {"y"} if _named(free, {"z"}) else LABEL_NAMES[1]),
             scores,
         ]
         if task == "regression":

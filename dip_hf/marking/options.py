@@ -5,11 +5,14 @@ Nothing heavy is imported here, so that `dip-hf --help` stays quick.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, cast, get_args
+from typing import TYPE_CHECKING, Any, cast, get_args
 
 from dip_hf.common.names import Mode, TaskName
-lazy from dip_hf.keys.draft import Draft
-lazy from dip_hf.keys.key import Key
+
+# A dataclass would load lazy imports, to look at its annotations.
+if TYPE_CHECKING:
+    from dip_hf.keys.draft import Draft
+    from dip_hf.keys.key import Key
 
 SELECTIONS = ("arguable", "kmeans", "random")
 

@@ -45,7 +45,7 @@ class Generation(Task):
         """Greedy decoding shows only the majority target. A second word doubles the evidence."""
         if self.own_words:
             return str(self.outcomes.values[target][0])
-        by_share = [written[at] for at in np.argsort(self.draw_shares)[::-1]]
+        by_share = [written[at] for at in np.argsort(self.draw_shares)[::-1].tolist()]
         others = [other for other in by_share if other != target]
         return " ".join(self.outcomes.names[each] for each in (target, *others[: self.second_word]))
 

@@ -139,3 +139,28 @@ def test_no_other_folder_reads_the_name_of_a_kind():
     files = [path for path in package.rglob("*.py") if path.parent.name not in ("kinds", "keys")]
     reading = re.compile(r"settings\.layout\b|\bKINDS\b|kind\.name\s*(==|!=|in |not in )")
     assert [path.name for path in files if reading.search(path.read_text("utf-8"))] == []
+
+
+def test_sharegpt_preferences_are_asked_as_pairs():
+    def said(who, text):
+        return {"from": who, "value": text}
+
+    rows = [
+        {
+            "conversations": [said("human", t)],
+            "chosen": said("gpt", t[::-1]),
+            "rejected": said("gpt", t[9:]),
+        }
+        for t in data.texts(400)["text"]
+    ]
+    kind = data.silent(data.Dataset.from_list(rows)).key.kind
+    text = rows[0]["conversations"][0]["value"]
+    assert kind.sides(rows[0]) == ([{"role": "user", "content": text}], text[::-1], text[9:])
+
+
+def test_a_coordinate_is_no_label():
+    columns = {
+        name: [(n * step) % 97 / 7 for n in range(400)]
+        for step, name in enumerate(["x", "y", "z", "price"], 2)
+    }
+    assert data.silent(data.Dataset.from_dict(columns)).key.kind.label == "price"
