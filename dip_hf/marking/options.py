@@ -5,14 +5,15 @@ Nothing heavy is imported here, so that `dip-hf --help` stays quick.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, cast, get_args
+from typing import Any, cast, get_args
 
 from dip_hf.common.names import Mode, TaskName
+lazy from dip_hf.keys.draft import Draft
+lazy from dip_hf.keys.key import Key
 
-# A dataclass would load lazy imports, to look at its annotations.
-if TYPE_CHECKING:
-    from dip_hf.keys.draft import Draft
-    from dip_hf.keys.key import Key
+# A dataclass evaluates its annotations, but not what an alias stands for.
+type Keys = Key | Sequence[Key]
+type Committed = Draft
 
 SELECTIONS = ("arguable", "kmeans", "random")
 
@@ -99,10 +100,10 @@ class Options:
     nonce: str | None = _option(
         None, "a third party's text, received after the commitment was published"
     )
-    extend: Key | Sequence[Key] | None = _option(
+    extend: Keys | None = _option(
         None, "the key of an earlier version, or its parts, whose settings apply"
     )
-    draft: Draft | None = _option(None, "the keys of a commitment, whose settings apply")
+    draft: Committed | None = _option(None, "the keys of a commitment, whose settings apply")
     batch_size: int | None = _option(None, "for `datasets.map`; it does not affect the result")
     num_proc: int | None = _option(None, "for `datasets.map`; it does not affect the result")
 
