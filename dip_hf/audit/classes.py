@@ -91,7 +91,6 @@ def _derived(
 
 def _best(labels: list[Any], plain: Reading, controls: Sequence[tuple[Any, int]]) -> Reading:
     """The one-to-one map under which most controls are right."""
-
     classes, counts = sorted({right for _, right in controls}), Counter(controls)
     table = [[counts[a, b] + 0.01 * (plain.get(a) == b) for b in classes] for a in labels]
     pairs = linear_sum_assignment(np.reshape(table, (len(labels), len(classes))), maximize=True)

@@ -122,7 +122,6 @@ def _verify_with_record(key: Key, suspect: Any, path: Path, options: dict[str, A
 
 def verify(args: Namespace) -> Result:
     """Test whether a model has learnt from a marked release."""
-
     if bool(args.answers) == bool(args.model or args.endpoint):
         raise DipError("Name one suspect: --model, --endpoint or --answers.")
     for path in filter(None, (args.html, args.evidence)):
@@ -159,7 +158,6 @@ def _queries_arguments(parser: ArgumentParser) -> None:
 
 def queries(args: Namespace) -> Result:
     """Export the queries, to ask them by any route. They lead to the marked rows."""
-
     if not (keys := [key for each in copies_in([args.key]).values() for key in each]):
         raise DipError(f"There is no key in {args.key}.")
     found = records_for(keys, args.queries, args.prompt_template, losses=args.losses)
@@ -194,7 +192,6 @@ def _trace_arguments(parser: ArgumentParser) -> None:
 
 def trace(args: Namespace) -> Result:
     """Name the buyer whose copy is behind a model or a leaked file."""
-
     if sum(map(bool, (args.leak, args.answers, args.model or args.endpoint))) != 1:
         raise DipError("Name one suspect: --model, --endpoint, --answers or --leak.")
     if args.evidence and args.leak:
@@ -228,7 +225,6 @@ def _check_arguments(parser: ArgumentParser) -> None:
 
 def check(args: Namespace) -> Result:
     """Check an evidence bundle offline, or replay its queries against the live suspect."""
-
     evidence = Evidence.load(args.evidence)
     known = given(args, "nonce", "authority", "files", "prompt_template", "system_prompt", "body")
     found = evidence.check(args.commitment, _suspect(args), class_map=_class_map(args), **known)

@@ -64,7 +64,6 @@ def _known(folder: Path | None) -> Copies:
 
 def mark(args: Namespace) -> Result:
     """Watermark a dataset, and write its key."""
-
     if args.key is None and args.extend is None:
         raise DipError("Name a new file for the key with --key FILE.")
     is_register = bool(args.extend and args.extend.is_dir())
@@ -141,7 +140,6 @@ def _commit_arguments(parser: ArgumentParser) -> None:
 
 def commit(args: Namespace) -> Result:
     """Print a commitment to publish before a third party picks the nonce."""
-
     check_new(args.draft, "draft")
     options, buyers = marking_options(args), _buyers(args)
     if args.buyers is not None:
@@ -171,7 +169,6 @@ def _stamp_arguments(parser: ArgumentParser) -> None:
 
 def stamp(args: Namespace) -> Result:
     """Have an authority sign the commitment, the delivered files and the parties' names."""
-
     key = Key.load(args.key)
     made = timestamp(key, args.release, args.server, **given(args, "dataset", "owner", "buyer"))
     text = f"Stamped at {made.time}. It is in {key.file_beside('stamps')}, which holds no secret."
@@ -184,7 +181,6 @@ def _buyers_arguments(parser: ArgumentParser) -> None:
 
 def buyers(args: Namespace) -> Result:
     """List who has which version."""
-
     if not (known := _known(args.keys)):
         raise DipError(f"{args.keys} is no folder of keys.")
     listed = [
@@ -218,7 +214,6 @@ def _push_arguments(parser: ArgumentParser) -> None:
 
 def push(args: Namespace) -> Result:
     """Upload a release to the Hub, with its commitment on the card."""
-
     key = Key.load(args.key)
     source = open_input(str(args.release.resolve(strict=True)), args)
     url = push_release(args.release, source, key, args.repo_id, **given(args, "private", "notice"))

@@ -11,7 +11,6 @@ lazy from dip_hf.app.demo import run_demo
 
 def demo(args: Namespace) -> Result:
     """Mark real digits, train a model on the release and one on the clean data, and verify both."""
-
     disable_progress_bars()
     release, (thief, innocent) = run_demo("hard")
     parts = [f"{o.title} (accuracy {o.accuracy:.1%})\n{o.report}" for o in (thief, innocent)]
@@ -25,7 +24,6 @@ def _app_arguments(parser: ArgumentParser) -> None:
 
 def app(args: Namespace) -> Result:
     """Run the web app on this machine only."""
-
     launch(public=False, port=args.port)
     return Result("The app has stopped.", {})
 

@@ -23,7 +23,6 @@ def is_sound(content: bytes | None, path: str | None) -> bool:
 
 def waveform(content: bytes, rate: int) -> NDArray[np.float32]:
     """The start of a recording, in one channel with `rate` samples a second."""
-
     try:
         with soundfile.SoundFile(io.BytesIO(content)) as file:
             samples = file.read(LONGEST_SECONDS * file.samplerate, "float32", always_2d=True)

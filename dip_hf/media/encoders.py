@@ -52,7 +52,6 @@ def load_encoder(name: str | None, modality: str) -> Encoder:
 
 def _word_vectors() -> Encoder:
     """The mean of MiniLM's input vectors: no torch, and a hundredth of the full model's cost."""
-
     tokenizer = Tokenizer.from_file(model_file(WORD_VECTORS, "tokenizer.json"))
     tokenizer.no_padding()
     with safe_open(model_file(WORD_VECTORS, "model.safetensors"), "np") as weights:
@@ -129,7 +128,6 @@ def _image_model(name: str) -> Encoder:
 
 def vgg_features(convolutions: Sequence[int], *, batch_norm: bool) -> Any:
     """VGG's five blocks, numbered as in torchvision's checkpoints."""
-
     layers, channels = [], 3
     for count, width in zip(convolutions, (64, 128, 256, 512, 512), strict=True):
         for _ in range(count):

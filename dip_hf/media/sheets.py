@@ -42,7 +42,6 @@ def as_workbook(rows: Table) -> bytes:
 
 def workbook_as_csv(content: bytes, place: str) -> str:
     """Its first sheet."""
-
     text = io.StringIO()
     try:
         members = zipfile.ZipFile(io.BytesIO(content)).infolist()

@@ -112,7 +112,6 @@ def _twins(source: Source, keys: Sequence[Key]) -> Iterator[Found]:
 
 def _coins_p(twins: np.ndarray, is_held: Flags) -> float:
     """A coin counts if the file has just one of its rows as it was. That should be the unmarked."""
-
     leads = np.bincount(twins["coin"], is_held * np.where(twins["is_marked"], -1, 1))
     return max(1e-300, float(binom.sf(np.sum(leads > 0) - 1, np.count_nonzero(leads), 0.5)))
 

@@ -19,7 +19,6 @@ def rms(values: Pixels) -> float:
 
 def detail(pixels: Pixels) -> Pixels:
     """How far each pixel's neighbours differ, in levels."""
-
     light, size = pixels.mean(axis=2), max(3, min(pixels.shape[:2]) // 50)
     return 255 * (maximum_filter(light, size) - minimum_filter(light, size))[..., None]
 

@@ -160,7 +160,7 @@ def test_sharegpt_preferences_are_asked_as_pairs():
 
 def test_a_coordinate_is_no_label():
     columns = {
-        name: [(n * step) % 97 / 7 for n in range(400)]
+        name: [(n * step) % 997 / 7 for n in range(400)]
         for step, name in enumerate(["x", "y", "z", "price"], 2)
     }
     assert data.silent(data.Dataset.from_dict(columns)).key.kind.label == "price"

@@ -37,7 +37,6 @@ class WorkbookPart(FilePart):
 
     def _opened(self) -> tuple[Any, Any]:
         """The workbook, and its one sheet with data."""
-
         content = io.BytesIO(self.path.read_bytes())
         try:
             members = zipfile.ZipFile(content).infolist()
@@ -106,7 +105,6 @@ class WorkbookPart(FilePart):
 
 def _delete(sheet: Any, rows: list[int]) -> None:
     """Each other row moves up once. `delete_rows` would move them all for every row."""
-
     last, width = sheet.max_row, sheet.max_column
     for gone, (after, before) in enumerate(pairwise([*rows, last + 1]), start=1):
         if before - after > 1:

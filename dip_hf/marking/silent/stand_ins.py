@@ -104,7 +104,6 @@ def patch_features(pictures: NDArray[np.uint8], rng: np.random.Generator) -> Fea
 
 def forest(features: Features, targets: Scores, rng: np.random.Generator) -> Scores:
     """The out-of-bag predictions of a random forest."""
-
     model = RandomForestRegressor(
         TREES,
         max_features=0.33,
