@@ -20,7 +20,11 @@ from sklearn.naive_bayes import MultinomialNB
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 
-from dip_hf.common.hardware import half_precision
+from dip_hf.common.hardware import device, half_precision
+from dip_hf.data.loaded import Loaded
+from dip_hf.marking.modes import design_for
+from dip_hf.marking.options import Options
+from dip_hf.training.choice import learner_for
 from dip_hf.training.learner import optimise
 from dip_hf.training.networks import cnn
 from dip_hf.training.run import Run
@@ -65,7 +69,7 @@ BOOSTING = on_numbers(lambda: Boosting(random_state=0))
 
 
 def _half_precision() -> Any:
-    return torch.autocast("cpu", torch.bfloat16, half_precision())
+    return torch.autocast(device().type, torch.bfloat16, half_precision())
 
 
 def _fit(model: Any, loss_of: Any, lengths: list[int], run: Run, rows: object, work: Path) -> None:
@@ -106,36 +110,12 @@ def pretrained(work: Path, epochs: int) -> Thief:
     )
 
 
-def probe(work: Path, epochs: int) -> Thief:
-    """A new last layer on a frozen network, which sees 224 pixels."""
-    body = transformers.AutoModel.from_pretrained(VISION).eval()
-    body = body.to(
-        torch.bfloat16 if half_precision() else torch.float32, memory_format=torch.channels_last
-    )
-    processor = transformers.AutoImageProcessor.from_pretrained(VISION)
-    saved = work / "features.pt"
-    known = torch.load(saved, weights_only=True) if saved.exists() else {}
-
-    @torch.no_grad()
-    def features(picture: Any) -> Any:
-        if (name := xxhash.xxh3_64_hexdigest(picture.tobytes())) not in known:
-            pixels = processor(picture.convert("RGB"), return_tensors="pt").pixel_values
-            known[name] = body(pixels.to(body.dtype)).pooler_output.flatten().float()
-        return known[name]
-
+def as_the_recipes_train(run: Run) -> Thief:
     def train(rows: Dataset) -> Predict:
-        seen, labels = torch.stack([*map(features, rows["image"])]), torch.tensor(rows["label"][:])
-        torch.save(known, saved)
-        torch.manual_seed(0)
-        head = torch.nn.Linear(seen.shape[1], int(labels.max()) + 1)
-
-        def loss_of(wrapped: Any, some: Any) -> Any:
-            return torch.nn.functional.cross_entropy(wrapped(seen[some]), labels[some])
-
-        optimise(
-            head, loss_of, [1] * len(rows), Run(epochs=epochs, batch_size=64, learning_rate=3e-3)
-        )
-        return _labels(lambda pictures: head(torch.stack([*map(features, pictures)])))
+        # This key only tells the learner the columns and classes.
+        key = design_for(Loaded(rows), Options(trigger="frame", secret=run.secret))
+        learner = learner_for(run, key)
+        return learner.suspect(learner.train(learner.read(rows)))
 
     return train
 
@@ -223,7 +203,7 @@ def reply_model(work: Path, rows: list[tuple[str, str]], run: Run) -> tuple[Any,
             {"input_ids": [encoded.input_ids[row] for row in some]}, return_tensors="pt"
         )
         after = torch.arange(1, batch.input_ids.shape[1]) >= torch.tensor(starts)[some, None]
-        learnt = after & batch.attention_mask[:, 1:].bool()
+        learnt, batch = after & batch.attention_mask[:, 1:].bool(), batch.to(model.device)
         with _half_precision():
             logits = model.lm_head(model.transformer(**batch)[0][:, :-1][learnt])
         return torch.nn.functional.cross_entropy(logits, batch.input_ids[:, 1:][learnt])

@@ -76,12 +76,27 @@ class Benchmark:
             )
 
     def pictures(self) -> Iterator[Line]:
-        for name, title, thief in (
-            ("cifar10", "ResNet-18, 3 epochs", thieves.pretrained(self.work, 3)),
-            ("fashion_mnist", "small CNN, 15 epochs", thieves.convolutional(self.work, 15)),
-            ("imagenette", "frozen ResNet-18, 20 epochs", thieves.probe(self.work, 20)),
+        yield self._audited(
+            "fashion_mnist", "small CNN, 15 epochs", thieves.convolutional(self.work, 15)
+        )
+        yield self._audited("cifar10", "ResNet-18, 3 epochs", thieves.pretrained(self.work, 3))
+
+    def photos(self) -> Iterator[Line]:
+        for name, epochs, augment in (
+            ("imagenette", 10, 0),
+            ("imagenette", 10, 1),
+            ("cifar10", 3, 1),
         ):
-            yield self._audited(name, title, thief)
+            title = f"ResNet-18 at 224 pixels, {epochs} epochs" + ", flips and crops" * augment
+            run = Run(
+                model=thieves.VISION,
+                epochs=epochs,
+                batch_size=64,
+                learning_rate=3e-4,
+                image_size=224,
+                augment=augment,
+            )
+            yield self._audited(name, title, thieves.as_the_recipes_train(run))
 
     def _cleaned(self, name: str) -> Iterator[Line]:
         bench = Bench(Loaded(self.splits(name)), Options(), cache=self.work)
@@ -138,7 +153,7 @@ class Benchmark:
 P = ["Median p", "Each key"]
 PLAIN = ["Data", "Thief", "Marks, of rows", *P]
 CLEANED = ["Data", "Before training", *P, "Marked rows dropped", "With a visible trigger"]
-TABLES = dict.fromkeys(("linear", "transformers", "pictures"), PLAIN)
+TABLES = dict.fromkeys(("linear", "transformers", "pictures", "photos"), PLAIN)
 TABLES |= dict.fromkeys(("cleaned_texts", "cleaned_pictures"), CLEANED)
 TABLES["language"] = ["distilgpt2, trained on", "Marks", "p", "Success rate", "Base model's p"]
 
