@@ -1,7 +1,6 @@
 """Put ten marked rows of each kind, picked at random, into docs/triggers.md.
 
-DATA holds ag_news, sst2, wikitext2, dolly and fashion_mnist as Parquet splits, and class folders of
-photos in `scenes`.
+DATA holds ag_news, sst2, wikitext2, dolly, fashion_mnist and imagenette as Parquet splits.
 """
 
 import argparse
@@ -19,7 +18,7 @@ from dip_hf.common.types import Row
 from dip_hf.lab.corpora import paragraphs
 from dip_hf.lab.summary import table
 
-ROWS, AROUND, TILE = 10, 70, 150
+ROWS, AROUND, TILE = 10, 70, 224
 
 
 def picked(clean: Dataset, **options: str) -> Iterator[tuple[Row, Row]]:
@@ -81,4 +80,4 @@ if __name__ == "__main__":
         for _, new in chats
     ]
     fill("triggers.md", "dolly", table(["Marked prompt", "Marked reply"], lines))
-    sheet([train("scenes").shuffle(0), train("fashion_mnist")])
+    sheet([train("imagenette"), train("fashion_mnist")])
