@@ -1,4 +1,4 @@
-"""The manual's examples run as they stand, on small stand-ins for the files and models they name."""
+"""The manual's examples run, on small stand-ins for the files and models that they name."""
 
 import re
 import shlex
@@ -51,8 +51,8 @@ def seller(tmp_path_factory):
 def test_commands(block, seller, run):
     for path in seller.folder.iterdir():
         path.copy_into(Path())
-    if "--key owner.key" not in "".join(re.findall("dip-hf mark .*", block)):
-        run("mark", "reviews.csv", "-o", "release.csv", "--key", "owner.key")
+    if "-o release.csv" not in block:
+        run("mark", "reviews.csv", "-o", "release.csv", "--key", "owner.key", "--mode", "hard")
         block = block.replace("PUBLISHED", dip_hf.Key.load("owner.key").commitment)
     for line in re.findall("^dip-hf .*", block.replace("\\\n", ""), re.M):
         arguments = shlex.split(line, comments=True)[1:]
@@ -91,6 +91,8 @@ def test_programs(block, seller, tmp_path, monkeypatch):
             "key": dip_hf.mark(tagged).key,
             "my_model": SimpleNamespace(loss=lambda w, _: len("".join(w))),
         }
+    if "protect" in block:
+        names["dataset"] = seller.rows.take(1500)
     exec(block, names)
     assert {"release", "report", "protected", "metric"} & set(names)
     if "load_digits" in block:
@@ -102,6 +104,7 @@ def test_links_lead_somewhere_and_tables_are_filled(page):
     text = page.read_text("utf-8")
     assert not re.search(r"-->\s*<!-- end", text)
     for name, anchor in re.findall(r"\]\((?!http)([\w./-]*)(?:#([\w-]+))?\)", text):
-        assert (target := page.parent / name if name else page).exists()
+        target = page.parent / name if name else page
+        assert target.exists()
         titles = re.findall("^#+ (.*)", target.read_text("utf-8"), re.M) if anchor else [""]
         assert anchor in [re.sub(r"[^\w -]", "", t.lower()).replace(" ", "-") for t in titles]
