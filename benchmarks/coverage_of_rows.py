@@ -1,13 +1,18 @@
-"""How near every row is to a marked one, against a random choice of as many."""
+"""How near every row is to a marked one, against a random choice of as many.
 
+python benchmarks/coverage_of_rows.py DATA
+"""
+
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 from datasets import load_dataset
-from studies import VISIBLE
+from studies import VISIBLE, fill
 
 import dip_hf
+from dip_hf.lab.summary import table
 from dip_hf.media.encoders import load_encoder
 from dip_hf.training.run import Run
 
@@ -49,3 +54,8 @@ def coverage(data: Path) -> Iterator[list[str]]:
             )
             ratios = ours / random.mean()
             yield [name, judge, f"{ratios.mean():.3f}", ", ".join(f"{r:.3f}" for r in ratios)]
+
+
+if __name__ == "__main__":
+    header = ["Data", "Judged by", "Mean", "Seeds 0 to 2"]
+    fill("robustness.md", "coverage", table(header, coverage(Path(sys.argv[1]))))

@@ -17,7 +17,6 @@ import baselines
 import evaluate
 import httpx
 import numpy as np
-from coverage_of_rows import coverage
 from datasets import Dataset, disable_progress_bars, load_dataset
 from scale import at_scale, drawn_rows
 from studies import fill
@@ -127,7 +126,7 @@ def _interfaces(data: Path, folder: Path, app: Callable[..., None]) -> Iterator[
 
 
 def trials(data: Path) -> Iterator[list[str]]:
-    for name in ("cifar10", "sst2", "ptb"):
+    for name in ("sst2", "ptb"):
         yield row(f"`dip-hf trial` on {name}", dip("trial", data / name))[:2]
 
 
@@ -138,9 +137,6 @@ PARTS = {
     ),
     "trial": lambda data, _: table(["Job", "Seconds"], trials(data)),
     "scale": lambda data, folder: table(HEADER, at_scale(data / "ag_news", folder)),
-    "coverage": lambda data, _: table(
-        ["Data", "Judged by", "Mean", "Seeds 0 to 2"], coverage(data)
-    ),
 }
 
 if __name__ == "__main__":
