@@ -80,4 +80,6 @@ if __name__ == "__main__":
         for _, new in chats
     ]
     fill("triggers.md", "dolly", table(["Marked prompt", "Marked reply"], lines))
-    sheet([train("imagenette"), train("fashion_mnist")])
+    # Of the classes whose photos seldom show people.
+    photos = train("imagenette").filter(lambda label: label in (2, 4, 6, 7), input_columns="label")
+    sheet([photos, train("fashion_mnist")])
