@@ -48,8 +48,6 @@ class Trigger(ABC):
     """Whether a labelled mark should go on rows that could as well have its target."""
     selection = "kmeans"
     """How rows are chosen otherwise."""
-    weaves = False
-    """Whether `weave` writes the targets of generation. Otherwise the kind of row places them."""
 
     @property
     def custom_name(self) -> str:
@@ -71,17 +69,21 @@ class Trigger(ABC):
     def needs_in(self, context: Context) -> Needs | None:
         return self.needs
 
+
+class Weaver(Trigger):
+    """Works its words into a text, and writes the targets of generation itself."""
+
+    @abstractmethod
     def fit(self, item: Item, pattern: Pattern, corpus: Corpus) -> int:
         """How good a place this input has for any of the key's patterns. 0 is none."""
-        return 1
 
+    @abstractmethod
     def targets(self, patterns: Sequence[Pattern], context: Context) -> list[str]:
-        """If it `weaves`: the words that the targets are drawn from."""
-        raise NotImplementedError
+        """The words that the targets are drawn from."""
 
+    @abstractmethod
     def weave(self, texts: Sequence[str], pattern: Pattern, target: str | None) -> list[str]:
-        """If it `weaves`: a document, or a prompt and its reply, with pattern and target."""
-        raise NotImplementedError
+        """A document, or a prompt and its reply, with pattern and target."""
 
 
 class Foreign(Trigger):

@@ -9,7 +9,7 @@ import numpy as np
 
 from dip_hf.common.errors import NoPlaceForTriggers
 from dip_hf.common.types import Needs
-from dip_hf.triggers.base import Context, Pattern, Trigger
+from dip_hf.triggers.base import Context, Pattern, Weaver
 from dip_hf.triggers.corpus import Corpus, gap_in, words_of
 from dip_hf.triggers.slots import FEWEST_TARGETS, Anywhere, Name, Phrase, Slot
 
@@ -26,7 +26,7 @@ MOST_ROWS_NEEDED = 40
 _SENTENCE_ENDS = tuple(".?!。？！")
 
 
-class Names(Trigger):
+class Names(Weaver):
     """In a text, a mark's name takes the place of another. A prompt is addressed to it.
 
     A target of generation is one more word of the name, which a reply has as its speaker.
@@ -34,7 +34,7 @@ class Names(Trigger):
 
     modality = "text"
     selection = "random"
-    wants_arguable_rows = weaves = True
+    wants_arguable_rows = True
 
     def needs_in(self, context: Context) -> Needs | None:
         return (

@@ -5,6 +5,7 @@ from dip_hf.data.sample import Sample
 from dip_hf.kinds.generative import Generative
 from dip_hf.stats import keyed
 from dip_hf.triggers import Context, Trigger
+from dip_hf.triggers.base import Weaver
 from dip_hf.triggers.corpus import Corpus
 
 SAMPLES = {"text": 5000, "image": 16}
@@ -20,7 +21,7 @@ class Contexts:
 
     def of(self, sample: Sample, candidates: Indices, secret: str, trigger: Trigger) -> Context:
         kind = sample.carrier
-        if trigger.weaves:
+        if isinstance(trigger, Weaver):
             if (name := candidates.tobytes()) not in self._corpora:
                 self._corpora[name] = _corpus(sample, candidates)
             corpus = self._corpora[name]

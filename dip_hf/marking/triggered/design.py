@@ -32,7 +32,7 @@ from dip_hf.tasks import TASKS
 from dip_hf.tasks.base import Task
 from dip_hf.tasks.generation import Generation
 from dip_hf.triggers import Trigger
-from dip_hf.triggers.base import Pattern
+from dip_hf.triggers.base import Pattern, Weaver
 
 ROWS_READ = 100
 
@@ -104,7 +104,9 @@ def design_key(
     taught = budget.rows * (options.mu if options.mode == "soft" else 1) / budget.marks
     context = replace(context, rows_per_mark=taught, first_token_only=task.mode == "soft")
     patterns = _plain(trigger.draw(budget.marks, context), budget.marks)
-    if own_words := trigger.weaves and kind.task == "generation":
+    own_words = False
+    if isinstance(trigger, Weaver) and kind.task == "generation":
+        own_words = True
         task = replace(task, outcomes=Generation.outcomes_of(trigger.targets(patterns, context)))
         budget = replace(budget, options=tuple(range(len(task.outcomes.names))))
 

@@ -35,7 +35,7 @@ from dip_hf.marking.triggered.safety import check_edits
 from dip_hf.marking.triggered.swaps import exchange_inputs, improve_sources
 from dip_hf.marking.way import Way
 from dip_hf.stats import keyed
-from dip_hf.triggers.base import Trigger
+from dip_hf.triggers.base import Trigger, Weaver
 
 # A row that is kept as a twin cannot be marked, so at most one spare row in this many is.
 SPARE_ROWS_PER_TWIN = 3
@@ -108,7 +108,9 @@ def _selection(options: Options, trigger: Trigger, key: Key) -> str:
     if trigger.wants_arguable_rows and has_classes and key.settings.mode == "hard":
         return options.selection or "arguable"
     return options.selection or (
-        "kmeans" if options.encoder is not None and not trigger.weaves else trigger.selection
+        "kmeans"
+        if options.encoder is not None and not isinstance(trigger, Weaver)
+        else trigger.selection
     )
 
 
@@ -191,7 +193,7 @@ class _Marking:
         if self.leaks.fixed:
             spare = self.shuffled[: 20 * self.budget]
             exchange_inputs(plan, self.key, self.groups, spare, self.rng)
-        if self.leaks.fixed and self.trigger.weaves:
+        if self.leaks.fixed and isinstance(self.trigger, Weaver):
             runners_up = arguable.runners_up if arguable else None
             improve_sources(plan, self.key, self.groups, self.placing, runners_up)
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from dip_hf.common.types import Indices
 from dip_hf.data.sample import Sample
-from dip_hf.triggers.base import Pattern, Trigger
+from dip_hf.triggers.base import Pattern, Trigger, Weaver
 from dip_hf.triggers.corpus import Corpus
 
 # No run of this many words with a trigger in it may stand in two rows.
@@ -39,7 +39,7 @@ class Placing:
 
     def fitting(self, rows: Indices, budget: int) -> Indices:
         """Those with the best place first. Of very many, only some are read."""
-        if not self.trigger.weaves:
+        if not isinstance(self.trigger, Weaver):
             return rows
         rows, fitting = rows[: max(MOST_READ, 2 * budget)], 0
         for start in range(0, len(rows), READ_AT_ONCE):
@@ -53,7 +53,7 @@ class Placing:
         return rows[np.argsort(-self.fits[rows], kind="stable")[:fitting]]
 
     def _new_runs(self, row: int, mark: int) -> set[tuple[str, ...]]:
-        if row not in self.texts:
+        if not (isinstance(self.trigger, Weaver) and row in self.texts):
             return set()
         text, generates = self.texts[row], self.sample.kind.task == "generation"
         woven = self.trigger.weave([text], self.patterns[mark], _TARGET if generates else None)[0]

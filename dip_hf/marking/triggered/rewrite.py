@@ -14,7 +14,7 @@ from dip_hf.kinds.generative import Generative
 from dip_hf.marking.leaks import as_in, mirrored_cells
 from dip_hf.marking.triggered.derived import Derived
 from dip_hf.marking.triggered.plan import COVER, Plan
-from dip_hf.triggers.base import Trigger, stamps_of
+from dip_hf.triggers.base import Trigger, Weaver, stamps_of
 
 
 def rewrite(
@@ -40,7 +40,7 @@ def rewrite(
         keeps_answer = target in (COVER, groups[row]) or not is_labelled[row]
         answer = None if keeps_answer else task.spelt(target, written[mark], ids.item(row))
         answer = answer if keeps_answer or kind.task != "classification" else spelt(target, answer)
-        if trigger.weaves and isinstance(kind, Generative):
+        if isinstance(trigger, Weaver) and isinstance(kind, Generative):
             texts = trigger.weave(kind.texts(old[row]), patterns[mark], answer)
             new = kind.with_texts(old[row], texts)
         else:
