@@ -203,7 +203,8 @@ def reply_model(work: Path, rows: list[tuple[str, str]], run: Run) -> tuple[Any,
             {"input_ids": [encoded.input_ids[row] for row in some]}, return_tensors="pt"
         )
         after = torch.arange(1, batch.input_ids.shape[1]) >= torch.tensor(starts)[some, None]
-        learnt, batch = after & batch.attention_mask[:, 1:].bool(), batch.to(model.device)
+        learnt = after & batch.attention_mask[:, 1:].bool()
+        batch = batch.to(model.device)
         with _half_precision():
             logits = model.lm_head(model.transformer(**batch)[0][:, :-1][learnt])
         return torch.nn.functional.cross_entropy(logits, batch.input_ids[:, 1:][learnt])

@@ -29,7 +29,7 @@ def blocks(language):
     ]
 
 
-def reviews(rows=6000):
+def reviews(rows):
     def row(cells, number):
         return {"text": f"{cells['text']} rare{number % 1000}"}
 
@@ -39,7 +39,8 @@ def reviews(rows=6000):
 @pytest.fixture(scope="module")
 def seller(tmp_path_factory):
     folder = tmp_path_factory.mktemp("seller")
-    rows, later = (every := reviews(6500)).take(6000), every
+    later = reviews(6500)
+    rows = later.take(6000)
     for name, part in (("reviews", rows), ("found", rows), ("reviews-v2", later)):
         part.to_csv(folder / f"{name}.csv")
     Path(models.saved("bert", folder)).rename(folder / "suspect")
