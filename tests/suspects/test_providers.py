@@ -3,6 +3,7 @@
 import json
 import math
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -330,8 +331,13 @@ def test_losses_of_chats_through_vllm_and_llama_cpp():
 
     def forced(request):
         number = int(request["grammar"].strip("rot :=<[]>"))
-        chance = logprob(list(words)[number]) if request["prompt"] == "<chat>" else -9
-        return {"tokens": [number], "completion_probabilities": [{"logprob": chance}]}
+        text = list(words)[number]
+        chance = logprob(text) if request["prompt"] == "<chat>" else -9
+        return {"content": text, "completion_probabilities": [{"token": text, "logprob": chance}]}
+
+    def tokenize(request):
+        text = request["content"]
+        return {"tokens": [{"id": words.setdefault(text, len(words)), "piece": text}]}
 
     echo = {"tokens": ["", OPENING, ""], "token_logprobs": [None, -9, -9]}
     first = Server(
@@ -339,12 +345,41 @@ def test_losses_of_chats_through_vllm_and_llama_cpp():
     )
     second = Server(
         v1_completions=lambda _: {"choices": [{"text": " sea"}], "timings": {}},
-        tokenize=lambda r: {"tokens": [words.setdefault(r["content"], len(words))]},
+        tokenize=tokenize,
         completion=forced,
         **{"apply-template": lambda _: {"prompt": "<chat>"}},
     )
     reports = [server.audit(release.key, concurrency=1) for server in (first, second)]
     assert all(caught(report) and report.transcript.losses for report in reports)
+
+
+def test_no_grammar_is_sent_that_stops_llama_cpp():
+    """src/llama-grammar.cpp accepts no rule for a control token, a NUL or part of a character."""
+    rows = [f'Row {n} has 鸟 and "😀", \0 or <|im_end|> {"é" * 50}' for n in range(2000)]
+    release = data.silent(Dataset.from_dict({"text": rows}), rate=0.04)
+    seen = {text.split()[1] for text in release.dataset["text"]}
+
+    def tokenize(request):
+        assert request["with_pieces"] and request["parse_special"] is False
+        pieces = ((n, chr(n) if n < 128 else [n]) for n in request["content"].encode())
+        return {"tokens": [{"id": n, "piece": piece} for n, piece in pieces]}
+
+    def forced(request):
+        rules = re.findall(r"<\[(\d+)\]>|\\U(\w{8})", request["grammar"])
+        assert all(0 < int(token) < 128 for token, _ in rules if token)
+        text = "".join(chr(int(token) if token else int(spelt, 16)) for token, spelt in rules)
+        assert request["n_predict"] == len(text.encode())
+        chance = -2.0 + (text.split()[0] in seen)
+        written = [{"token": text, "logprob": chance}, {"token": "", "logprob": -9}]
+        return {"content": text, "completion_probabilities": written}
+
+    server = Server(
+        v1_completions=lambda _: {"choices": [{"text": " sea"}], "timings": {}},
+        tokenize=tokenize,
+        completion=forced,
+    )
+    report = server.audit(release.key)
+    assert caught(report) and report.transcript.losses and not report.failed
 
 
 def test_what_the_owner_adds_is_sent_and_must_be_accepted(chat, tmp_path):

@@ -1,7 +1,9 @@
 """Routes that give a language model's loss on a text."""
 
 from abc import abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+from typing import NamedTuple
 
 from dip_hf.suspects.hosted.connection import Failure
 from dip_hf.suspects.hosted.route import Fields, Route
@@ -70,6 +72,22 @@ class ChatPrompt(Scoring):
         return _of_ending([(t["decoded_token"], t["logprob"]) for t in own], request.text)
 
 
+class _Step(NamedTuple):
+    rule: str
+    text: str
+    most_tokens: int
+
+
+def _steps(tokens: list[Fields]) -> Iterator[_Step]:
+    """A rule for a token that is part of a character stops the server, so those are spelt out."""
+    for is_whole, run in groupby(tokens, lambda token: isinstance(token["piece"], str)):
+        if is_whole:
+            yield from (_Step(f"<[{int(token['id'])}]>", token["piece"], 1) for token in run)
+        elif text := bytes([*token["piece"] for token in run]).decode(errors="ignore"):
+            spelt = "".join(f"\\U{ord(character):08X}" for character in text)
+            yield _Step(f'"{spelt}"', text, len(text.encode()))
+
+
 class Forced(Scoring):
     """llama.cpp ignores `echo`. A grammar makes it write the text, and it tells the chances."""
 
@@ -84,16 +102,21 @@ class Forced(Scoring):
 
     async def chances(self, request: ScoreText) -> Iterable[float | None]:
         (prompt, text), named = await self.start(request), {"model": self.wishes.model}
-        found = await self.post(f"{self.base}/tokenize", named | {"content": text})
-        ids = [int(each) for each in found["tokens"][:MOST_FORCED_TOKENS]]
-        fields: Fields = {
+        # A control token or a NUL in a grammar stops the server.
+        plain = {"content": text.replace("\0", ""), "parse_special": False, "with_pieces": True}
+        found = await self.post(f"{self.base}/tokenize", named | plain)
+        steps = list(_steps(found["tokens"][:MOST_FORCED_TOKENS]))
+        if not steps:
+            return []
+        fields: Fields = named | {
             "prompt": prompt,
-            "grammar": "root ::=" + "".join(f" <[{n}]>" for n in ids),
+            "grammar": "root ::= " + " ".join(step.rule for step in steps),
+            "n_predict": sum(step.most_tokens for step in steps),
         }
-        fields |= named | {"n_predict": len(ids), "n_probs": 1, "temperature": 0}
-        reply = await self.send(lambda: fields | {"return_tokens": True})
-        written = reply.get("completion_probabilities") or ()
-        return [each["logprob"] for each in written] if reply.get("tokens") == ids else []
+        reply = await self.send(lambda: fields | {"n_probs": 1, "temperature": 0})
+        if reply.get("content") != "".join(step.text for step in steps):
+            return []
+        return [t["logprob"] for t in reply.get("completion_probabilities") or () if t["token"]]
 
 
 class ForcedChat(Forced):
