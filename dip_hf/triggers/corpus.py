@@ -17,6 +17,8 @@ _WORD = regex.compile(WORD, regex.V1)
 _ASCII_WORD = re.compile("[A-Za-z0-9]+")
 CAPITAL = r"\p{Lu}\p{Ll}{2,}"
 _CAPITALS = regex.compile(rf"\b{CAPITAL}(?: {CAPITAL})+\b")
+_LED = regex.compile(rf"\b(\p{{Ll}}+) ({CAPITAL})")
+CHARACTERS_FOR_LEADS, FEWEST_LED = 500_000, 20
 _UNSPACED = regex.compile(f"[{UNSPACED}]")
 
 
@@ -77,6 +79,17 @@ class Corpus:
     @cached_property
     def people(self) -> list[tuple[str, ...]]:
         return [pair for pair in self.full_names if pair[0] in self.given_names]
+
+    @cached_property
+    def leads_of_things(self) -> set[str]:
+        """Words such as "the" and "in", after which a name is seldom a person's."""
+        found = _LED.findall(self.text[:CHARACTERS_FOR_LEADS])
+        names = Counter(lead for lead, _ in found)
+        people = Counter(lead for lead, name in found if name in self.given_names)
+        least = people.total() / max(1, names.total()) / 2
+        return {
+            n for n, count in names.items() if count >= FEWEST_LED and people[n] <= least * count
+        }
 
     def rarest(self, phrases: Iterable[str], rng: np.random.Generator) -> list[str]:
         """Those first whose commonest word is rare, and no two with a word in common."""

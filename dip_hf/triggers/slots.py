@@ -80,7 +80,10 @@ class Name(Slot):
         is_alone = text.count(last) == 1 and not (len(words) == 1 and _may_be_plural(last))
         if not (is_obscure and is_alone and all(map(corpus.is_name, words))):
             return 0
-        return 1 if len(words) == 1 else 2 + (words[0] in corpus.given_names)
+        if text[: span[0]].split()[-1] in corpus.leads_of_things:
+            return 0
+        # One word is more often a town or a firm than a person.
+        return 1 if len(words) == 1 else 5 + (words[0] in corpus.given_names)
 
     def phrases(self, count: int, corpus: Corpus, rng: np.random.Generator) -> list[str]:
         """The halves come from two names, so that no real one gets another's deeds."""
