@@ -1,6 +1,7 @@
 """The `dip-hf` command. Each subcommand imports what it needs only when it runs."""
 
 import argparse
+import gc
 import json
 import os
 import sys
@@ -10,6 +11,8 @@ from contextlib import redirect_stdout
 from dip_hf import __version__
 from dip_hf.cli import audit, release, tour, training
 from dip_hf.common.errors import DipError, Remedy, printable
+
+OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -56,3 +59,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
         # The reader, such as `head`, has had enough. Python would complain again as it exits.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     return result.status
+
+
+def program() -> int:
+    """`main` in a process of its own, where searching the libraries for cycles is wasted time."""
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+    status = main()
+    gc.freeze()
+    return status

@@ -1,6 +1,6 @@
 """A table of rows of a known kind."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -11,6 +11,7 @@ from datasets import Dataset, Features
 from dip_hf.common.names import LABELLED_TASKS
 from dip_hf.common.types import Flags, Indices, Item, Row
 from dip_hf.data.features import plain_types, table_in
+from dip_hf.data.parts import rows_in_piece
 from dip_hf.kinds.base import Carrier, Kind
 from dip_hf.kinds.cells import array_of, rows_in
 from dip_hf.kinds.fields import with_fields
@@ -40,6 +41,12 @@ class Rows:
 
     def take(self, indices: Iterable[int], names: Sequence[str] | None = None) -> list[Row]:
         return take_rows(self.table.select(names or self.kind.content), indices)
+
+    def each(self, indices: Indices, names: Sequence[str] | None = None) -> Iterator[Row]:
+        """As `take`, but only a piece of the rows is held at a time."""
+        step = rows_in_piece(self.table.nbytes, len(self))
+        for start in range(0, len(indices), step):
+            yield from self.take(indices[start : start + step], names)
 
     def items(self, indices: Indices) -> list[Item]:
         """What a trigger or an encoder sees of these rows."""

@@ -30,7 +30,7 @@ ENOUGH_ROWS, ENOUGH_ROWS_OF_PART = 10_000, 100
 ENOUGH_BYTES = 2**26
 MOST_REPEATS = 16
 # A silent mark's stand-in learns from its sample, which is bounded whatever the rate.
-SILENT_ROWS, SILENT_BYTES = 120_000, 2**28
+SILENT_ROWS, SILENT_BYTES, SILENT_IMAGE_BYTES = 120_000, 2**27, 2**28
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,8 @@ class Sampler:
 
     @classmethod
     def over(cls, parts: int, wanted: Wanted, *, keeps_all: bool) -> Self:
-        rows, room = (SILENT_ROWS, SILENT_BYTES) if wanted.silent else (ENOUGH_ROWS, ENOUGH_BYTES)
+        silent_room = SILENT_IMAGE_BYTES if wanted.kind.medium == "image" else SILENT_BYTES
+        rows, room = (SILENT_ROWS, silent_room) if wanted.silent else (ENOUGH_ROWS, ENOUGH_BYTES)
         return cls(wanted, keeps_all, max(rows // parts, ENOUGH_ROWS_OF_PART), room / parts)
 
     def passes(self, hashes: Hashes, share: float) -> Flags:
@@ -84,6 +85,7 @@ class Sampler:
                     tally.add(table[kind.label])
                 total += len(table)
                 bar.update(len(table))
+        pa.default_memory_pool().release_unused()
         whole = Excerpt.joined(kept)
         return PartSample(whole, part.table_of(whole.content), share, total, tally)
 
@@ -102,6 +104,8 @@ class Sampler:
         enough = min(self.enough, max(ENOUGH_ROWS_OF_PART, self.room / (row_bytes or 1)))
         while share > least and self._low(kept.hashes, share).sum() > enough:
             share = max(share / 2, least)
+            # Arrow would keep the memory of earlier pieces beside the copy that follows.
+            pa.default_memory_pool().release_unused()
         return share, [kept.where(self.passes(kept.hashes, share))]
 
     def gathered(self, found: Sequence[PartSample], features: Features) -> Sample:

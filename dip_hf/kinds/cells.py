@@ -10,15 +10,13 @@ from functools import partial
 from pathlib import PurePath
 
 import pyarrow as pa
-import pyarrow.compute as pc
 from pydantic import JsonValue
 
 from dip_hf.common.types import Cell, Row
 from dip_hf.media import images
-from dip_hf.media.text import as_utf8, is_text
+from dip_hf.media.text import as_utf8, is_text, plainly, singly_spaced
 
 # JSON has no such values, so each becomes an object with one tag. A datetime is also a date.
-_SPACES = bytes.maketrans(b"\t\n\r\v\f", b" " * 5)
 _TAGS: dict[str, tuple[type, Callable[[Cell], JsonValue], Callable[[Cell], Cell]]] = {
     "$bytes": (bytes, lambda cell: base64.b64encode(cell).decode(), base64.b64decode),
     "$datetime": (datetime, datetime.isoformat, datetime.fromisoformat),
@@ -87,18 +85,10 @@ def is_file(cell: Cell) -> bool:
 def plain_cells(column: pa.ChunkedArray) -> Iterable[bytes]:
     """Equal for cells that differ only in case, spacing, or the format that they were saved in."""
     if is_text(column.type):
-        return map(_singly_spaced, as_utf8(pc.utf8_lower(column)))
+        return plainly(column)
     if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
         return as_utf8(column)
     return map(plain, cells_of(column))
-
-
-def _singly_spaced(text: bytes) -> bytes:
-    """As joining its words would give, without making an object of each."""
-    text = text.translate(_SPACES).strip()
-    while b"  " in text:
-        text = text.replace(b"  ", b" ")
-    return text
 
 
 def plain(cell: Cell) -> bytes:
@@ -114,7 +104,7 @@ def plain(cell: Cell) -> bytes:
         return b"\2".join(map(plain, cell))
     if isinstance(cell, float) and cell.is_integer():
         cell = int(cell)
-    return b"" if cell is None else _singly_spaced(str(cell).lower().encode(errors="replace"))
+    return b"" if cell is None else singly_spaced(str(cell).lower().encode(errors="replace"))
 
 
 def as_json(cell: Cell) -> JsonValue:

@@ -15,7 +15,7 @@ from dip_hf.kinds.turns import is_messages
 from dip_hf.media import audio, images
 from dip_hf.media.text import is_text
 
-ROWS_COUNTED, ROWS_READ = 20_000, 200
+ROWS_COUNTED, ROWS_READ, FEWEST_READ, BYTES_READ = 20_000, 200, 25, 2**24
 MOST_CATEGORIES = 100
 _ID = re.compile(r"(row|uu|gu|u)?id|idx|index(level\d)?|unnamed\d*|")
 ColumnType = Literal["text", "image", "chat", "other"]
@@ -66,7 +66,12 @@ class Columns:
 
     def first(self, name: str | None) -> list[Cell]:
         """The first cells of a column that are not empty."""
-        return [cell for cell in cells_of(self.table[name][:ROWS_READ]) if cell] if name else []
+        return [cell for cell in cells_of(self._start(name)) if cell] if name else []
+
+    def _start(self, name: str, rows: int = ROWS_READ) -> pa.ChunkedArray:
+        """Of very long cells, fewer."""
+        start = self.table[name][:rows]
+        return start[: max(FEWEST_READ, len(start) * BYTES_READ // (start.nbytes or 1))]
 
     def lists_of(self, name: str | None, *types: type) -> bool:
         cells = self.first(name)
@@ -86,17 +91,17 @@ class Columns:
         return tuple(known.get(name, "other") for name in names)
 
     def distinct(self, name: str) -> int:
-        return pc.count_distinct(self.table[name].slice(0, ROWS_COUNTED)).as_py()
+        return pc.count_distinct(self._start(name, ROWS_COUNTED)).as_py()
 
     def repeats(self, name: str) -> bool:
         """Whether a column holds classes, as opposed to free text or ids."""
-        return self.distinct(name) <= max(2, min(len(self.table), ROWS_COUNTED) // 10)
+        return self.distinct(name) <= max(2, len(self._start(name, ROWS_COUNTED)) // 10)
 
     def is_category(self, name: str) -> bool:
         return self.repeats(name) and self.distinct(name) <= MOST_CATEGORIES
 
     def is_prose(self, name: str) -> bool:
-        cells = self.table[name].slice(0, ROWS_READ).drop_null().to_pylist()
+        cells = self._start(name).drop_null().to_pylist()
         return any(" " in cell.strip() or not cell.isascii() for cell in cells)
 
     def lists_labels(self, name: str) -> bool:

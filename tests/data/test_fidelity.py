@@ -27,7 +27,7 @@ from dip_hf.data.opening import open_source
 from dip_hf.data.parts import Excerpt
 from dip_hf.marking.triggered import mark as triggered
 from dip_hf.media import images
-from dip_hf.media.text import loosely
+from dip_hf.media.text import loosely, plainly
 from tests.support import data
 
 MARK = ("--key", "key", "--rate", 0.05)
@@ -153,6 +153,12 @@ def test_loose_texts_are_those_of_single_rows(texts):
         ).encode()
 
     assert list(loosely(pa.chunked_array([texts], pa.string()))) == list(map(alone, texts))
+
+
+@given(st.lists(st.none() | st.text(" \t\n.aÄB鸟", max_size=8), max_size=8))
+def test_a_column_is_spaced_as_its_texts_would_be(texts):
+    alone = [" ".join((text or "").lower().split()).encode() for text in texts]
+    assert list(plainly(pa.chunked_array([texts], pa.string()))) == alone
 
 
 @pytest.mark.parametrize("suffix", ["parquet", "jsonl"])

@@ -78,7 +78,7 @@ def passages(
     """Long rows that are hard to predict: a language model's memory of them shows best."""
     count = min(4 * size, max(size, len(shuffled) // 2))
     names = kind.worded if isinstance(kind, Scored) else sample.table.column_names
-    rows = sample.take(shuffled[: count + MOST_COUNTED], names)
+    rows = sample.each(shuffled[: count + MOST_COUNTED], names)
     parts = [
         (as_text(p)[-LONGEST_PASSAGE:], t[:LONGEST_PASSAGE]) for p, t in map(kind.passage, rows)
     ]
