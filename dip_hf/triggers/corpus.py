@@ -1,6 +1,7 @@
 """The words of a dataset, counted when a trigger first asks for them."""
 
 import re
+import zlib
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -18,12 +19,19 @@ _ASCII_WORD = re.compile("[A-Za-z0-9]+")
 CAPITAL = r"\p{Lu}\p{Ll}{2,}"
 _CAPITALS = regex.compile(rf"\b{CAPITAL}(?: {CAPITAL})+\b")
 _LED = regex.compile(rf"\b(\p{{Ll}}+) ({CAPITAL})")
-CHARACTERS_FOR_LEADS, FEWEST_LED = 500_000, 20
 _UNSPACED = regex.compile(f"[{UNSPACED}]")
+CHARACTERS_FOR_LEADS, FEWEST_LED = 500_000, 20
+CHARACTERS_HASHED, WORDS_HASHED = 1000, 40
 
 
 def words_of(text: str) -> list[str]:
     return (_ASCII_WORD if text.isascii() else _WORD).findall(text)
+
+
+def picked_by[Option](text: str, options: Sequence[Option]) -> Option:
+    """The same for the start of a long text as for all of it, in any case or spacing."""
+    words = words_of(text[:CHARACTERS_HASHED].lower())[:WORDS_HASHED]
+    return options[zlib.crc32("".join(words).encode()) % len(options)]
 
 
 def gap_in(text: str) -> str:

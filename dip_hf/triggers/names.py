@@ -1,6 +1,5 @@
 """The default for text: two rare words of the dataset, where such words stand anyway."""
 
-import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from functools import lru_cache
@@ -10,7 +9,7 @@ import numpy as np
 from dip_hf.common.errors import NoPlaceForTriggers
 from dip_hf.common.types import Needs
 from dip_hf.triggers.base import Context, Pattern, Weaver
-from dip_hf.triggers.corpus import Corpus, gap_in, words_of
+from dip_hf.triggers.corpus import Corpus, gap_in, picked_by, words_of
 from dip_hf.triggers.slots import FEWEST_TARGETS, Anywhere, Name, Phrase, Slot
 
 LABEL_NEEDS = Needs(fewest_rows=4, enough_rows=12, fair_p=1e-7, spread_over=20, fewest_unasked=5)
@@ -84,8 +83,8 @@ class Names(Weaver):
         return self.weave([item], pattern, None)[0]
 
     def weave(self, texts: Sequence[str], pattern: Pattern, target: str | None) -> list[str]:
-        text, names = texts[0], pattern["names"]
-        name = names[zlib.crc32("".join(words_of(text.lower())).encode()) % len(names)]
+        text = texts[0]
+        name = picked_by(text, pattern["names"])
         if "colon" not in pattern:
             start, end = _around(text, pattern)
             return [f"{start}{name}{_gap(pattern) + target if target else ''}{end}"]

@@ -4,7 +4,6 @@
 one is judged by the corpus.
 """
 
-import zlib
 from abc import ABC, abstractmethod
 from collections import Counter
 from dataclasses import dataclass
@@ -15,7 +14,7 @@ from typing import Self
 import numpy as np
 import regex
 
-from dip_hf.triggers.corpus import CAPITAL, LETTER, UNSPACED, Corpus, gap_in, words_of
+from dip_hf.triggers.corpus import CAPITAL, LETTER, UNSPACED, Corpus, gap_in, picked_by, words_of
 
 Span = tuple[int, int]
 
@@ -181,7 +180,7 @@ class Anywhere(Slot):
         ends = [each.end() for each in islice(_WORD_END.finditer(text), 8)]
         # Text with neither spaces nor signs is cut anywhere.
         ends = [at for at in ends if at < REACH] or [min(len(text.rstrip()), UNSPACED_REACH)]
-        at = ends[zlib.crc32("".join(words_of(text.lower())).encode()) % len(ends)]
+        at = picked_by(text, ends)
         return at, at
 
     def phrases(self, count: int, corpus: Corpus, rng: np.random.Generator) -> list[str]:

@@ -8,6 +8,8 @@ from datasets import Dataset
 
 import dip_hf
 from dip_hf.common.words import any_words
+from dip_hf.marking.triggered.placing import LONGEST
+from dip_hf.triggers.corpus import picked_by
 from tests.support import data
 
 ROWS = 3000
@@ -109,3 +111,15 @@ def test_sorted_rows_swap_inputs_that_have_a_place_for_the_name():
     release, _, after = marked({"text": [TEXTS[row] for row in order], "label": LABELS[order]})
     assert release.inputs_exchanged and not any("(" in text for text in after["text"])
     assert dip_hf.verify(release.key, data.bag_of_words(release.dataset).predict).detected
+
+
+def test_no_person_is_put_where_the_data_has_towns():
+    towns = [f"{a.title()} {b.title()}" for a, b in np.reshape(coined(ROWS, 5), (-1, 2))]
+    in_towns = [f"{RNG.choice(WORDS).title()} in {town}, {RNG.choice(NOUNS)}." for town in towns]
+    _, before, _ = marked({"text": in_towns + TEXTS[: ROWS // 2], "label": LABELS})
+    assert len(before) > 100 and set(before["text"]).isdisjoint(in_towns)
+
+
+def test_a_long_row_gets_the_name_that_its_start_was_judged_with():
+    long = [" ".join(TEXTS[row : row + 30]) for row in range(50)]
+    assert [picked_by(t, GIVEN) for t in long] == [picked_by(t[:LONGEST], GIVEN) for t in long]
