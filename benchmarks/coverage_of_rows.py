@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 from datasets import load_dataset
-from studies import VISIBLE, fill
+from studies import VISIBLE, fill, full_results
 
 import dip_hf
 from dip_hf.lab.summary import table
@@ -58,4 +58,4 @@ def coverage(data: Path) -> Iterator[list[str]]:
 
 if __name__ == "__main__":
     header = ["Data", "Judged by", "Mean", "Seeds 0 to 2"]
-    fill("robustness.md", "coverage", table(header, coverage(Path(sys.argv[1]))))
+    fill(full_results("robustness"), "coverage", table(header, coverage(Path(sys.argv[1]))))

@@ -1,7 +1,7 @@
 """The tables of docs/extraction.md."""
 
 import numpy as np
-from studies import fill, measured
+from studies import fill, full_results, measured
 
 from dip_hf.lab.summary import Group, p_text, shown, table
 
@@ -94,4 +94,5 @@ def write_report() -> None:
         ("detection", detection_table, ["detection"]),
         ("sweeps", sweeps_table, ["removal", "copies", "spots"]),
     ):
-        fill("extraction.md", name, make(measured("extraction", *studies)))
+        page = "extraction.md" if make is main_table else full_results("extraction")
+        fill(page, name, make(measured("extraction", *studies)))

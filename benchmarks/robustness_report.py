@@ -1,6 +1,6 @@
 """The tables and plots of docs/robustness.md."""
 
-from studies import DOCS, fill, measured
+from studies import RESULTS, fill, full_results, measured
 
 from dip_hf.lab.plots import by_queries, plot_matrix
 from dip_hf.lab.summary import Group, controls_table, p_text, shown, table
@@ -104,19 +104,19 @@ def queries(groups: list[Group]) -> str:
 
 def write_report() -> None:
     def put(name: str, content: str) -> None:
-        fill("robustness.md", name, content)
+        fill(full_results("robustness"), name, content)
 
     fashion, texts = (
         measured("robustness", "fashion"),
         measured("robustness", "sst2", "sst2-rewritten"),
     )
     baselines = measured("robustness", "baselines")
-    put("fashion", default_mark(fashion))
-    put("sst2", default_mark(texts))
+    fill("robustness.md", "fashion", default_mark(fashion))
+    fill("robustness.md", "sst2", default_mark(texts))
     for name, columns in (("VI", CLEANSING), ("VII", TRAINING), ("VIII", SCREENING)):
         put(f"table {name}", beside_the_paper(baselines, columns))
     put("unattacked", unattacked(baselines + measured("robustness", "sst2-baselines")))
     put("controls", controls_table(measured("robustness", *CONTROLS)))
     put("sweeps", sweeps(measured("robustness", *SWEEPS, "selection")))
     put("queries", queries(fashion + texts))
-    plot_matrix(baselines, DOCS / "robustness.png")
+    plot_matrix(baselines, RESULTS / "robustness" / "matrix.png")

@@ -8,6 +8,7 @@ import json
 import socket
 import subprocess
 import sys
+import textwrap
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -28,13 +29,14 @@ from dip_hf.training.learner import optimise
 from dip_hf.training.run import Run
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
-ROWS, LONGEST_PROMPT, TOKENS = 600, 50, 48
+ROWS, LONGEST_PROMPT, LONGEST_REPLY = 600, 50, 70
 
 
 def chats(dolly: Dataset) -> Dataset:
     def chat(row: Any) -> list[dict[str, str]]:
         reasoning = f"<think>\nThis is {row['category'].replace('_', ' ')}.\n</think>\n\n"
-        reply = {"role": "assistant", "content": reasoning + row["response"]}
+        start = textwrap.shorten(row["response"], LONGEST_REPLY, placeholder=".")
+        reply = {"role": "assistant", "content": reasoning + start}
         return [{"role": "user", "content": row["instruction"]}, reply]
 
     short = [
@@ -50,9 +52,7 @@ def save_model(folder: Path, rows: Dataset | None) -> None:
         whole = tokenizer.apply_chat_template(rows["messages"][:])["input_ids"]
 
         def loss_of(wrapped: Any, some: Any) -> Any:
-            batch = tokenizer.pad(
-                {"input_ids": [whole[n][:TOKENS] for n in some]}, return_tensors="pt"
-            )
+            batch = tokenizer.pad({"input_ids": [whole[n] for n in some]}, return_tensors="pt")
             return wrapped(
                 **batch, labels=batch.input_ids.where(batch.attention_mask == 1, -100)
             ).loss

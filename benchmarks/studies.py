@@ -94,13 +94,18 @@ def measured(topic: str, *names: str) -> list[Group]:
     return [group for lines in texts for group in grouped(map(json.loads, lines))]
 
 
-def fill(page: str, name: str, content: str) -> None:
+def fill(page: str | Path, name: str, content: str) -> None:
     """Replace what stands between `<!-- name -->` and `<!-- end -->`."""
     text = (DOCS / page).read_text("utf-8")
     found = re.search(rf"<!-- {name} -->\n(.*?)<!-- end -->", text, re.DOTALL)
     assert found, f"{page} has no place for {name}"
     text = f"{text[: found.start(1)]}\n{content}\n\n{text[found.end(1) :]}"
     (DOCS / page).write_text(text, "utf-8")
+
+
+def full_results(topic: str) -> Path:
+    """The page for what the manual leaves out."""
+    return RESULTS / topic / "README.md"
 
 
 def secret(seed: int) -> str:

@@ -1,4 +1,4 @@
-"""Rewrite the table in docs/results.md from the JSON files in benchmarks/results/recipes/.
+"""Rewrite the table in benchmarks/results/recipes/README.md from the JSON files beside it.
 
 python recipes/results_table.py
 """
@@ -8,8 +8,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-DOCS = Path(__file__).parents[1] / "docs"
-RESULTS = DOCS.parent / "benchmarks" / "results"
+RESULTS = Path(__file__).parents[1] / "benchmarks" / "results"
 COLUMNS = (
     "Data, model|Mode, trigger|Size|Marked|Utility (twin)|WSR|DS|Shares|p|Published p|"
     "Innocent model|Unrelated key|Paper: WSR / DS, p"
@@ -63,7 +62,7 @@ def main() -> None:
     ]
     rows = [COLUMNS, ["---"] * len(COLUMNS), *(row(result, paper) for result in results)]
     table = "".join(f"| {' | '.join(cells)} |\n" for cells in rows)
-    page = DOCS / "results.md"
+    page = RESULTS / "recipes" / "README.md"
     between = r"(?<=<!-- table -->\n).*(?=<!-- /table -->)"
     page.write_text(re.sub(between, lambda _: table, page.read_text("utf-8"), flags=re.S), "utf-8")
 

@@ -100,7 +100,9 @@ def test_programs(block, seller, tmp_path, monkeypatch):
         assert names["report"].detected
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page", [*PAGES, *sorted(ROOT.glob("benchmarks/**/*.md"))], ids=lambda page: page.name
+)
 def test_links_lead_somewhere(page):
     text = page.read_text("utf-8")
     for name, anchor in re.findall(r"\]\((?!http)([\w./-]*)(?:#([\w-]+))?\)", text):
