@@ -138,7 +138,6 @@ class Benchmark:
         with serving(Path(sys.executable).with_name("transformers"), "serve", folder) as url:
             endpoint = dip_hf.Endpoint(url, str(folder), concurrency=1, max_tokens=32)
             yield "`transformers serve`", dip_hf.verify(self.hard.key, endpoint)
-        yield "Local", dip_hf.verify(self.hard.key, folder)
 
     def served(self) -> Iterator[Line]:
         thief, base = (list(self._audits(folder)) for folder in self.models)

@@ -1,6 +1,7 @@
 """The `dip-hf` command. Each subcommand imports what it needs only when it runs."""
 
 import argparse
+import atexit
 import gc
 import json
 import os
@@ -62,8 +63,16 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def program() -> int:
-    """`main` in a process of its own, where searching the libraries for cycles is wasted time."""
+    """`main` in a process of its own, which need not search or unload the libraries' objects."""
+    statuses: list[int] = []
+
+    # The first handler runs last, after those that remove temporary files.
+    @atexit.register
+    def leave() -> None:
+        for status in statuses:
+            sys.stderr.flush()
+            os._exit(status)
+
     gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
-    status = main()
-    gc.freeze()
-    return status
+    statuses.append(main())
+    return statuses[0]

@@ -1,12 +1,14 @@
 """Column types, as Arrow and `datasets` see them."""
 
+import numpy as np
 import pyarrow as pa
 from datasets import Dataset, Features, Image
 
+from dip_hf.common.types import Indices
 from dip_hf.kinds.cells import cells_of
 from dip_hf.media import images
 
-FEWEST_IN_A_CHUNK, JOINED_ROWS = 20, 1000
+TAKEN_BYTES = 2**26
 
 
 def features_of(schema: pa.Schema) -> Features:
@@ -47,11 +49,31 @@ def plain_types(table: pa.Table) -> pa.Table:
     return table
 
 
+def taken(table: pa.Table, rows: Indices) -> pa.Table:
+    """`Table.take` would first join all chunks into one copy."""
+    order = np.argsort(rows)
+    ascending, start, found = rows[order], 0, []
+    for batch in table.to_batches():
+        first, last = ascending.searchsorted([start, start + len(batch)])
+        if last > first:
+            found.append(batch.take(ascending[first:last] - start))
+        start += len(batch)
+    return pa.Table.from_batches(found, table.schema).take(np.argsort(order))
+
+
+def flattened(dataset: Dataset) -> Dataset:
+    """A shuffled or filtered view as a plain dataset. `datasets` would fetch it row by row."""
+    if dataset._indices is None or not len(dataset):
+        return dataset
+    whole, rows = dataset.data.table, dataset._indices.column(0).to_numpy().astype(np.int64)
+    step = max(1, len(whole) * TAKEN_BYTES // max(1, whole.nbytes))
+    try:
+        parts = [taken(whole, rows[at : at + step]) for at in range(0, len(rows), step)]
+    except pa.ArrowNotImplementedError:
+        # Arrow cannot take from string views.
+        return dataset
+    return Dataset(pa.concat_tables(parts), dataset.info, dataset.split, fingerprint="0")
+
+
 def table_in(dataset: Dataset) -> pa.Table:
-    """Of a shuffled or filtered view, `datasets` would give each row as a chunk of its own."""
-    table = dataset.with_format("arrow")[:]
-    is_scattered = table.num_columns and table[0].num_chunks > len(table) / FEWEST_IN_A_CHUNK + 1
-    if not is_scattered:
-        return table
-    starts = range(0, len(table), JOINED_ROWS)
-    return pa.concat_tables(table.slice(at, JOINED_ROWS).combine_chunks() for at in starts)
+    return flattened(dataset).with_format("arrow")[:]

@@ -17,7 +17,7 @@ from datasets.table import embed_table_storage
 
 from dip_hf.common.errors import DipError
 from dip_hf.data.edits import Changes, Edits, Splicer
-from dip_hf.data.features import table_in
+from dip_hf.data.features import flattened, table_in
 from dip_hf.data.source import HeldTable
 from dip_hf.data.splits import (
     Splits,
@@ -36,7 +36,8 @@ class Loaded(HeldTable):
 
     def __init__(self, dataset: Splits) -> None:
         self.dataset = dataset
-        self.train, self._held_out = split_for_marking(dataset)
+        given, self._held_out = split_for_marking(dataset)
+        self.train, self._style = flattened(given), given.format
         super().__init__(table_in(self.train))
 
     @property
@@ -53,7 +54,11 @@ class Loaded(HeldTable):
     def edited(
         self, edits: Edits, batch_size: int | None = None, num_proc: int | None = None
     ) -> Splits:
-        return with_training_split(self.dataset, _changed(self.train, edits, batch_size, num_proc))
+        style = self._style
+        marked = _changed(self.train, edits, batch_size, num_proc).with_format(
+            style["type"], style["columns"], style["output_all_columns"], **style["format_kwargs"]
+        )
+        return with_training_split(self.dataset, marked)
 
     def write(self, edits: Edits, destination: Path) -> None:
         write_parquet(self.edited(edits), destination)
@@ -148,7 +153,7 @@ def _changed(
         atexit.register(shutil.rmtree, folder, ignore_errors=True)
         cache = str(Path(folder, "release.arrow"))
     batch_size = batch_size or (256 if splicer.pictures else 20_000)
-    marked = dataset.with_format("arrow").map(
+    return dataset.with_format("arrow").map(
         splicer,
         batched=True,
         with_indices=True,
@@ -162,8 +167,4 @@ def _changed(
         # The default fingerprint hashes the edits, and would confirm a guessed key.
         new_fingerprint=secrets.token_hex(8),
         desc="Writing marks",
-    )
-    style = dataset.format
-    return marked.with_format(
-        style["type"], style["columns"], style["output_all_columns"], **style["format_kwargs"]
     )

@@ -10,7 +10,7 @@ from datasets import Dataset, Features
 
 from dip_hf.common.names import LABELLED_TASKS
 from dip_hf.common.types import Flags, Indices, Item, Row
-from dip_hf.data.features import plain_types, table_in
+from dip_hf.data.features import plain_types, table_in, taken
 from dip_hf.data.parts import rows_in_piece
 from dip_hf.kinds.base import Carrier, Kind
 from dip_hf.kinds.cells import array_of, rows_in
@@ -75,17 +75,9 @@ class Rows:
 
 
 def take_rows(table: pa.Table, indices: Iterable[int]) -> list[Row]:
-    """`Table.take` would first join all chunks into one copy."""
-    wanted = np.fromiter(indices, np.int64)
-    order = np.argsort(wanted)
-    ascending, start = wanted[order], 0
-    found: list[Row] = []
-    for batch in table.to_batches():
-        first, last = np.searchsorted(ascending, [start, start + len(batch)])
-        if last > first:
-            found += rows_in(batch.take(ascending[first:last] - start))
-        start += len(batch)
-    return [found[place] for place in np.argsort(order)]
+    rows = np.fromiter(indices, np.int64)
+    step = rows_in_piece(table.nbytes, len(table))
+    return [*rows_in(taken(table, rows[at : at + step])) for at in range(0, len(rows), step)]
 
 
 def table_of(rows: Sequence[Row], like: Rows, names: Iterable[str]) -> pa.Table:

@@ -35,7 +35,8 @@ lazy from dip_hf.suspects.heads import HEADS
 lazy from dip_hf.suspects.loading import load_model, load_processor
 lazy from dip_hf.suspects.losses import in_best_layout
 
-BATCH = 25
+# The usual 100 queries make three batches.
+BATCH = 34
 _SERVED = "Serve it with llama.cpp, and audit that endpoint."
 _PICKLED = (
     "Opening a pickle runs its code. If you trust it, load it in Python and pass its `predict`."

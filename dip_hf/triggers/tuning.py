@@ -1,6 +1,7 @@
 """Tiles that a pretrained network sees strongly, however faint they are to us."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import Any
 
@@ -18,7 +19,7 @@ NETWORK = "microsoft/resnet-18"
 # Other networks share its textures of middle size more than its last layer's objects.
 STAGES, CHANNELS, CHANNELS_FOR_A_MARK = 3, 256, 2
 STEPS, LEARNING_RATE, MOMENTUM = 63, 0.6, 0.6
-LARGEST_VIEW, MOST_VIEWS = 64, 4
+LARGEST_VIEW, MOST_VIEWS, SHARES = 64, 4, 2
 # Photos are cropped and zoomed a little in training.
 PHOTO_ZOOMS = (1, 1, 1.4)
 LIGHT_BLUR, COLOUR_BLUR = 0.25, 0.5
@@ -76,9 +77,7 @@ def _crop(pixels: Any, side: int, rng: np.random.Generator) -> Any:
     return pixels[..., top : top + side, left : left + side]
 
 
-def _excitement(
-    tiles: Tensor, channels: Tensor, backs: list[Tensor], zoom: float, rng: np.random.Generator
-) -> Tensor:
+def _shown(tiles: Tensor, backs: list[Tensor], zoom: float, rng: np.random.Generator) -> Tensor:
     """On random parts of the pictures. Small ones are cheap, so each tile gets several."""
     side = min(int(LARGEST_VIEW / zoom), *(min(each.shape[1:]) for each in backs))
     views = min(MOST_VIEWS, int(LARGEST_VIEW / zoom / side) ** 2)
@@ -87,8 +86,14 @@ def _excitement(
     back = torch.stack(
         [_crop(backs[n], side, rng) for n in rng.integers(len(backs), size=len(field))]
     )
-    shown = functional.interpolate(back + RMS / 255 * field, scale_factor=zoom, mode="bilinear")
-    return _features(shown).gather(1, channels.repeat(views, 1)).sum()
+    return functional.interpolate(back + RMS / 255 * field, scale_factor=zoom, mode="bilinear")
+
+
+def _slopes(pictures: Tensor, channels: Tensor) -> Tensor:
+    """How each pixel excites its picture's own channels."""
+    torch.set_num_threads(1)
+    pictures = pictures.detach().requires_grad_()
+    return torch.autograd.grad(_features(pictures).gather(1, channels).sum(), pictures)[0]
 
 
 def tuned_tiles(
@@ -105,15 +110,19 @@ def tuned_tiles(
     backs = [torch.from_numpy(each).permute(2, 0, 1).expand(3, -1, -1) for each in pictures]
     shaped, zooms = (_lasting, PHOTO_ZOOMS) if for_photos else (_unit, (1,))
     momentum, threads = torch.zeros_like(tiles), torch.get_num_threads()
-    # Threads change the order of sums, and the same secret would then give other tiles.
+    # Torch's threads change the order of sums, and the same secret would then give other tiles.
     torch.set_num_threads(1)
+    pool = ThreadPoolExecutor(SHARES)
     try:
         for step in counted(range(STEPS), "Tuning the triggers"):
             with torch.enable_grad():
-                shown = shaped(tiles.requires_grad_())
-                excited = _excitement(shown, own, backs, zooms[step % len(zooms)], rng)
-                momentum = MOMENTUM * momentum + _unit(*torch.autograd.grad(excited, tiles))
+                shown = _shown(shaped(tiles.requires_grad_()), backs, zooms[step % len(zooms)], rng)
+            channels = own.repeat(len(shown) // count, 1)
+            slopes = pool.map(_slopes, shown.chunk(SHARES), channels.chunk(SHARES))
+            (slope,) = torch.autograd.grad(shown, tiles, torch.cat(list(slopes)))
+            momentum = MOMENTUM * momentum + _unit(slope)
             tiles = _unit(tiles.detach() + LEARNING_RATE * (1 - step / STEPS) * _unit(momentum))
     finally:
+        pool.shutdown()
         torch.set_num_threads(threads)
     return shaped(tiles).permute(0, 2, 3, 1).numpy()

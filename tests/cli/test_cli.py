@@ -122,7 +122,7 @@ def test_a_key_among_the_data_is_not_copied_into_a_release(run, release):
 
 
 def dip_hf_process(*arguments, before="", **options):
-    code = f"import sys; {before}\nfrom dip_hf.cli import main; sys.exit(main(sys.argv[1:]))"
+    code = f"import sys; {before}\nfrom dip_hf.cli import program; sys.exit(program())"
     command = [sys.executable, "-c", code, *map(str, arguments)]
     return subprocess.run(command, capture_output=True, text=True, timeout=120, **options)
 
