@@ -22,7 +22,7 @@ from dip_hf.tasks.requests import (
     followed_by,
 )
 
-# A rare given name, and the surname after it.
+# A rare given name and the surname after it, or one word of a script that takes many tokens.
 NAME_TOKENS = 10
 
 
@@ -79,8 +79,6 @@ class Generative(Carrier):
     def request(self, query: Input, task: Task) -> Request:
         if task.mode == "soft":
             return NextToken(query, self.form)
-        return (
-            Generate(query, self.form, NAME_TOKENS)
-            if task.own_words
-            else Generate(query, self.form)
-        )
+        if task.own_words and (self.has_reply or not str(query).isascii()):
+            return Generate(query, self.form, NAME_TOKENS)
+        return Generate(query, self.form)
