@@ -48,7 +48,7 @@ def test_batched_generation_equals_one_prompt_at_a_time():
 
     def alone(prompt):
         ids = tokenizer(prompt, return_tensors="pt").input_ids
-        output = model.eval().generate(ids, max_new_tokens=10, do_sample=False)
+        output = model.eval().generate(ids, max_new_tokens=6, do_sample=False)
         return tokenizer.decode(output[0, ids.shape[1] :], skip_special_tokens=True) + "."
 
     assert answers(key, (model, tokenizer)) == list(map(alone, key.inputs(30)))

@@ -9,7 +9,7 @@ import pytest
 import torch
 import transformers
 from datasets import Dataset
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from PIL import Image
 
@@ -92,6 +92,7 @@ def test_image_marks_are_still_told_apart_after_saving_as_jpeg(name):
 
 
 @given(seed=st.integers(0, 99), level=st.sampled_from([0, 128, 255]))
+@example(seed=3, level=0)
 def test_subtle_keeps_30_decibels_and_frame_keeps_the_middle(seed, level):
     for item in (
         data.picture(1, np.random.default_rng(seed), (32, 32)),
