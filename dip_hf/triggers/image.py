@@ -131,7 +131,7 @@ class Subtle(_PixelTrigger):
 
     RMS = 8 / 255
     QUERY_GAIN = 3
-    LUMA = np.array([[0.299], [0.587], [0.114]], np.float32)
+    LUMA = np.array([0.299, 0.587, 0.114], np.float32)
     needs = Needs(fewest_rows=30, enough_rows=100, fair_p=1e-4)
     fade_probes = True
 
@@ -140,14 +140,14 @@ class Subtle(_PixelTrigger):
 
     def paint(self, pixels: Pixels, pattern: Pattern) -> Pixels:
         blocks = _stretch(pattern, *pixels.shape[:2])
-        if pixels.shape[2] < blocks.shape[2]:
-            # A grey picture among coloured ones shows only the blocks' lightness.
-            blocks = blocks @ self.LUMA
         # Black cannot get darker, which leaves room for the rest. Whole levels round to themselves.
         tries = (np.clip(pixels + level / 255 * blocks, 0, 1) for level in range(12, 0, -1))
-        return next(
-            each for each in tries if np.square(each - pixels).mean() <= self.RMS**2 * 1.001
-        )
+        return next(each for each in tries if self._is_faint(each - pixels))
+
+    def _is_faint(self, change: Pixels) -> bool:
+        """Also in lightness, which is all that a grey picture among coloured ones keeps."""
+        largest = max(np.square(each).mean() for each in (change, change @ self.LUMA))
+        return largest <= self.RMS**2 * 1.001
 
     def query(self, item: Image.Image, pattern: Pattern) -> Image.Image:
         pixels = images.to_pixels(item)
