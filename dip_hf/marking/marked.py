@@ -89,7 +89,7 @@ class Marked:
             return None
         marks = sum(key.marks for key in self.keys)
         taught = len(self.marks) * (settings.mu if settings.mode == "soft" else 1) / marks
-        if taught < self.enough_rows / 2:
+        if taught < 2 / 3 * self.enough_rows:
             return (
                 f"This mark is weak: each of its marks has {taught:.0f} rows, and a model learns "
                 f"one reliably from {self.enough_rows}. Mark more rows, or choose a "
