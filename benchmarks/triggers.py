@@ -4,7 +4,7 @@ DATA holds a folder of Parquet splits for each of ag_news, sst2, yelp, wikitext2
 fashion_mnist, cifar10 and imagenette, the last shuffled and at 224 pixels.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cache
 from itertools import chain
 from pathlib import Path
@@ -49,6 +49,10 @@ def _served(theft: Theft) -> Serve:
     return serve
 
 
+def _marks(release: dip_hf.Release) -> str:
+    return f"{release.key.marks} of {release.rows_changed // release.key.marks}"
+
+
 class Benchmark:
     def __init__(self, data: Path, work: Path) -> None:
         self.data, self.work, self.splits = data, work, cache(self._splits)
@@ -61,8 +65,7 @@ class Benchmark:
             dip_hf.mark(self.splits(name), mode="hard", secret=secret(seed)) for seed in SEEDS
         ]
         found = [dip_hf.verify(r.key, thief(r.dataset["train"])).p_value for r in releases]
-        marks = f"{releases[0].key.marks} of {releases[0].rows_changed // releases[0].key.marks}"
-        return [name, title, marks, *p_cells(found)]
+        return [name, title, _marks(releases[0]), *p_cells(found)]
 
     def linear(self) -> Iterator[Line]:
         for name in TEXTS:
@@ -81,22 +84,15 @@ class Benchmark:
         )
         yield self._audited("cifar10", "ResNet-18, 3 epochs", thieves.pretrained(self.work, 3))
 
-    def photos(self) -> Iterator[Line]:
-        for name, epochs, augment in (
-            ("imagenette", 10, 0),
-            ("imagenette", 10, 1),
-            ("cifar10", 3, 1),
-        ):
-            title = f"ResNet-18 at 224 pixels, {epochs} epochs" + ", flips and crops" * augment
-            run = Run(
-                model=thieves.VISION,
-                epochs=epochs,
-                batch_size=64,
-                learning_rate=3e-4,
-                image_size=224,
-                augment=augment,
+    def photos(self, rates: Sequence[float] = (0.01, 0.05)) -> Iterator[Line]:
+        run = Run(model=thieves.VISION, epochs=3, image_size=224, augment=1)
+        for rate in rates:
+            release = dip_hf.mark(
+                self.splits("imagenette"), mode="hard", rate=rate, secret=secret(SEEDS[0])
             )
-            yield self._audited(name, title, thieves.as_the_recipes_train(run))
+            thief = thieves.as_the_recipes_train(run)(release.dataset["train"])
+            report = dip_hf.verify(release.key, thief)
+            yield [f"{rate:.0%}", _marks(release), p_text(report.p_value)]
 
     def _cleaned(self, name: str) -> Iterator[Line]:
         bench = Bench(Loaded(self.splits(name)), Options(), cache=self.work)
@@ -129,7 +125,7 @@ class Benchmark:
         key = release.key
         report = dip_hf.verify(key, thieves.reply_model(self.work, rows, run))
         base = dip_hf.verify(key, thieves.language_model(self.work, None))
-        marks = f"{key.marks} of {release.rows_changed // key.marks} rows"
+        marks = f"{_marks(release)} rows"
         return [title, marks, p_text(report.p_value), f"{report.wsr:.0%}", p_text(base.p_value)]
 
     def documents(self) -> Iterator[Line]:
@@ -153,7 +149,8 @@ class Benchmark:
 P = ["Median p", "Each key"]
 PLAIN = ["Data", "Thief", "Marks, of rows", *P]
 CLEANED = ["Data", "Before training", *P, "Marked rows dropped", "With a visible trigger"]
-TABLES = dict.fromkeys(("linear", "transformers", "pictures", "photos"), PLAIN)
+TABLES = dict.fromkeys(("linear", "transformers", "pictures"), PLAIN)
+TABLES["photos"] = ["Rate", "Marks, of rows", "p"]
 TABLES |= dict.fromkeys(("cleaned_texts", "cleaned_pictures"), CLEANED)
 TABLES["language"] = ["distilgpt2, trained on", "Marks", "p", "Success rate", "Base model's p"]
 
