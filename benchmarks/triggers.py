@@ -1,7 +1,7 @@
 """Measure the default triggers at 1%, and fill the tables of docs/triggers.md.
 
 DATA holds a folder of Parquet splits for each of ag_news, sst2, yelp, wikitext2, dolly,
-fashion_mnist, cifar10 and imagenette, the last shuffled and at 224 pixels.
+mnist, fashion_mnist, cifar10 and imagenette, the last shuffled and at 224 pixels.
 """
 
 from collections.abc import Iterator, Sequence
@@ -79,6 +79,7 @@ class Benchmark:
             )
 
     def pictures(self) -> Iterator[Line]:
+        yield self._audited("mnist", "small CNN, 5 epochs", thieves.convolutional(self.work, 5))
         yield self._audited(
             "fashion_mnist", "small CNN, 15 epochs", thieves.convolutional(self.work, 15)
         )

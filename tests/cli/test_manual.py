@@ -105,6 +105,7 @@ def test_programs(block, seller, tmp_path, monkeypatch):
 )
 def test_links_lead_somewhere(page):
     text = page.read_text("utf-8")
+    assert not re.search(r"-->\s*<!-- end", text)
     for name, anchor in re.findall(r"\]\((?!http)([\w./-]*)(?:#([\w-]+))?\)", text):
         target = page.parent / name if name else page
         assert target.exists()

@@ -187,3 +187,13 @@ def test_the_tuned_network_is_the_published_one():
 )
 def test_the_default_suits_the_pictures(mode, side, name):
     assert name_of(default_for([Image.new(mode, (side, side))])) == name
+
+
+@pytest.mark.parametrize("is_ink", [True, False])
+def test_specks_fall_on_the_ground_only_of_ink(is_ink):
+    rng, pixels = np.random.default_rng(0), np.zeros((28, 28), np.uint8)
+    pixels[6:22, 6:22] = 255 if is_ink else rng.integers(60, 200, (16, 16))
+    picture, trigger = Image.fromarray(pixels), default_for([Image.fromarray(pixels)])
+    patterns = trigger.draw(10, Context(rng, [picture]))
+    changed = np.any([np.asarray(trigger.apply(picture, p)) != pixels for p in patterns], axis=0)
+    assert changed.any() and changed[:4].any() == is_ink
