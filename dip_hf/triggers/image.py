@@ -147,7 +147,7 @@ class Subtle(_PixelTrigger):
     def _is_faint(self, change: Pixels) -> bool:
         """Also in lightness, which is all that a grey picture among coloured ones keeps."""
         largest = max(np.square(each).mean() for each in (change, change @ self.LUMA))
-        return largest <= self.RMS**2 * 1.001
+        return bool(largest <= self.RMS**2 * 1.001)
 
     def query(self, item: Image.Image, pattern: Pattern) -> Image.Image:
         pixels = images.to_pixels(item)

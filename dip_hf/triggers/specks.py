@@ -1,5 +1,7 @@
 """The default for small grey pictures: a dozen pixels turn lighter or darker."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
@@ -24,7 +26,7 @@ def _field(pattern: Pattern, size: tuple[int, int]) -> faint.Pixels:
     return np.asarray(Image.fromarray(grid).resize(size, Image.Resampling.NEAREST))[..., None]
 
 
-def _share_of_mid_tones(pictures: list[faint.Pixels]) -> float:
+def _share_of_mid_tones(pictures: Sequence[faint.Pixels]) -> float:
     dark, light = MID_TONES
     return float(np.mean([np.mean((dark < each) & (each < light)) for each in pictures]))
 
