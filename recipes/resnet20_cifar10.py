@@ -8,6 +8,7 @@ run = parse_run(
     Run(
         dataset="uoft-cs/cifar10",
         model="resnet20",
+        trigger="patch",
         learning_rate=5e-3,
         batch_size=64,
         epochs=30,

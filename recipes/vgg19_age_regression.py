@@ -11,6 +11,7 @@ run = parse_run(
     Run(
         dataset="appa-real-release",
         model="vgg19",
+        trigger="patch",
         learning_rate=3e-4,
         epochs=30,
         image_size=224,

@@ -11,6 +11,7 @@ run = parse_run(
     Run(
         dataset="zh-plus/tiny-imagenet",
         model="vgg19",
+        trigger="patch",
         learning_rate=5e-4,
         batch_size=64,
         epochs=40,
