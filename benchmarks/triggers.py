@@ -4,7 +4,7 @@ DATA holds a folder of Parquet splits for each of ag_news, sst2, yelp, wikitext2
 mnist, fashion_mnist, cifar10 and imagenette, the last shuffled and at 224 pixels.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import cache
 from itertools import chain
 from pathlib import Path
@@ -85,9 +85,9 @@ class Benchmark:
         )
         yield self._audited("cifar10", "ResNet-18, 3 epochs", thieves.pretrained(self.work, 3))
 
-    def photos(self, rates: Sequence[float] = (0.01, 0.05)) -> Iterator[Line]:
+    def photos(self) -> Iterator[Line]:
         run = Run(model=thieves.VISION, epochs=3, image_size=224, augment=1)
-        for rate in rates:
+        for rate in (0.01, 0.05):
             release = dip_hf.mark(
                 self.splits("imagenette"), mode="hard", rate=rate, secret=secret(SEEDS[0])
             )

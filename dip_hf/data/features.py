@@ -70,7 +70,7 @@ def flattened(dataset: Dataset) -> Dataset:
     try:
         parts = [taken(whole, rows[at : at + step]) for at in range(0, len(rows), step)]
     except pa.ArrowNotImplementedError:
-        # Arrow cannot take from string views.
+        # Arrow has no `take` for string views, so `datasets` fetches those in its own way.
         return dataset
     return Dataset(pa.concat_tables(parts), dataset.info, dataset.split, fingerprint="0")
 

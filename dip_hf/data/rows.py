@@ -44,9 +44,7 @@ class Rows:
 
     def each(self, indices: Indices, names: Sequence[str] | None = None) -> Iterator[Row]:
         """As `take`, but only a piece of the rows is held at a time."""
-        step = rows_in_piece(self.table.nbytes, len(self))
-        for start in range(0, len(indices), step):
-            yield from self.take(indices[start : start + step], names)
+        return _each_row(self.table.select(names or self.kind.content), indices)
 
     def items(self, indices: Indices) -> list[Item]:
         """What a trigger or an encoder sees of these rows."""
@@ -75,9 +73,13 @@ class Rows:
 
 
 def take_rows(table: pa.Table, indices: Iterable[int]) -> list[Row]:
-    rows = np.fromiter(indices, np.int64)
+    return list(_each_row(table, np.fromiter(indices, np.int64)))
+
+
+def _each_row(table: pa.Table, rows: Indices) -> Iterator[Row]:
     step = rows_in_piece(table.nbytes, len(table))
-    return [*rows_in(taken(table, rows[at : at + step])) for at in range(0, len(rows), step)]
+    for start in range(0, len(rows), step):
+        yield from rows_in(taken(table, rows[start : start + step]))
 
 
 def table_of(rows: Sequence[Row], like: Rows, names: Iterable[str]) -> pa.Table:

@@ -45,7 +45,7 @@ class Specks(Trigger):
     def draw(self, count: int, context: Context) -> list[Pattern]:
         side = min(GRID, max(8, *(min(each.size) for each in context.samples)))
         small = [images.to_pixels(each.resize((side, side))) for each in context.samples]
-        # The only detail of ink is its edges, and no network learns specks that hide there.
+        # The only detail of ink is its edges, and specks that hide there are hardly learnt.
         hides = _share_of_mid_tones(small) >= FEWEST_MID_TONES
         # Where most pictures have something to hide a speck in.
         busy = np.mean([_places(pixels, hides)[..., 0] for pixels in small], axis=0) + 0.01

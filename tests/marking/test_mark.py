@@ -289,3 +289,13 @@ def test_a_soft_mark_with_two_classes_adds_no_duplicates_and_is_learnt():
     release = mark(data.texts(4000, 2), mode="soft", rate=0.3)
     assert len(set(release.dataset["text"])) == 4000
     assert dip_hf.verify(release.key, data.bag_of_words(release.dataset).predict_proba).detected
+
+
+@pytest.mark.parametrize("dtype", ["string", "string_view"])
+def test_a_shuffled_view_gives_the_release_of_its_rows(dtype):
+    rows = data.texts(3000)
+    table = rows.data.table
+    place = table.column_names.index("text")
+    view = Dataset(table.set_column(place, "text", table["text"].cast(dtype))).shuffle(0)
+    ours, plain = (data.mark(each).dataset for each in (view, rows.shuffle(0).flatten_indices()))
+    assert ours[:] == plain[:] != view[:]
