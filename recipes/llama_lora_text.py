@@ -21,7 +21,7 @@ run = parse_run(
         "rows": 500,
         "test_rows": 200,
         "rate": 0.25,
-        "max_length": 24,
+        "max_length": 48,
         "learning_rate": 1e-3,
     },
 )

@@ -12,6 +12,6 @@ run = parse_run(
         learning_rate=2e-3,
         batch_size=16,
     ),
-    on_cpu={"rows": 1200, "test_rows": 300, "rate": 0.15, "max_length": 32},
+    on_cpu={"rows": 1200, "test_rows": 300, "rate": 0.15, "max_length": 48},
 )
 run_experiment(run)

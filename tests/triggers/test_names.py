@@ -123,3 +123,13 @@ def test_no_person_is_put_where_the_data_has_towns():
 def test_a_long_row_gets_the_name_that_its_start_was_judged_with():
     long = [" ".join(TEXTS[row : row + 30]) for row in range(50)]
     assert [picked_by(t, GIVEN) for t in long] == [picked_by(t[:LONGEST], GIVEN) for t in long]
+
+
+def test_twins_leave_a_documents_best_places_to_the_marked_rows():
+    def with_one_word(text):
+        return " ".join(word for at, word in enumerate(text.split()) if at != 3)
+
+    texts = TEXTS[:600] + list(map(with_one_word, TEXTS[600:]))
+    release, before, _ = marked({"text": texts})
+    assert len(release.key.ledger.array("twins")) == 2 * 40
+    assert np.mean([text in TEXTS for text in before["text"]]) > 0.9

@@ -39,6 +39,8 @@ from dip_hf.triggers.base import Trigger, Weaver
 
 # A row that is kept as a twin cannot be marked, so at most one spare row in this many is.
 SPARE_ROWS_PER_TWIN = 3
+# So many trace a whole copy at p = 1e-12.
+ENOUGH_TWINS = 40
 ROWS_JUDGED = 30_000
 
 
@@ -149,11 +151,7 @@ class _Marking:
 
     def first(self, order: Indices, embedded: Embedded | None, arguable: Arguable | None) -> Marked:
         key, order = self.key, arguable.rows if arguable else order
-        spare = max(0, len(order) - self.budget) // SPARE_ROWS_PER_TWIN
-        # Arguable rows are scarce, so only half of them get a twin.
-        twins = min(
-            self.budget // (2 if arguable else 1), spare, MOST_TWINS[self.sample.kind.medium]
-        )
+        twins = self._twins(order, arguable)
         if embedded:
             order = representatives_first(embedded, order, self.budget + twins, self.rng)
         self.dealer.deal(order, self.budget, twins, arguable)
@@ -171,6 +169,16 @@ class _Marking:
             sort_targets(plan, key, axis)
         self._swap(plan, arguable)
         return self._written(plan[:0], plan, self.dealer.twins, None)
+
+    def _twins(self, order: Indices, arguable: Arguable | None) -> int:
+        """Fewer if they would use up the rows that are arguable, or that read best."""
+        wanted = self.budget
+        if arguable:
+            wanted //= 2
+        elif len(np.unique(self.placing.fits[order])) > 1:
+            wanted = max(wanted // 4, min(wanted, ENOUGH_TWINS))
+        spare = max(0, len(order) - self.budget) // SPARE_ROWS_PER_TWIN
+        return min(wanted, spare, MOST_TWINS[self.sample.kind.medium])
 
     def extended(self) -> Marked:
         key, sample, ids = self.key, self.sample, self.ids
