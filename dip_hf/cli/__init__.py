@@ -74,5 +74,7 @@ def program() -> int:
             os._exit(status)
 
     gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+    # Pillow then uses a photo's memory again, and need not ask the system for more.
+    os.environ.setdefault("PILLOW_BLOCKS_MAX", "16")
     statuses.append(main())
     return statuses[0]

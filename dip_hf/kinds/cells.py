@@ -38,8 +38,9 @@ def cells_of(column: pa.ChunkedArray, batch: int = 256) -> Iterator[Cell]:
 
 def rows_in(table: pa.Table) -> Iterator[Row]:
     """Every row, as `cells_of` gives its cells."""
+    names = table.column_names
     for cells in zip(*map(cells_of, table.columns), strict=True):
-        yield dict(zip(table.column_names, cells, strict=True))
+        yield dict(zip(names, cells, strict=True))
 
 
 def cell_at(column: pa.ChunkedArray, row: int) -> Cell:

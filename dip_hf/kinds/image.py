@@ -65,12 +65,13 @@ class Picture(LabelledCarrier):
     def stamped(self, row: Row, source: Row, stamp: Stamp, place: str) -> Row:
         cell = row[self.inputs[0]]
         content = images.cell_bytes(cell)
-        stored = images.open_image(content, cell["path"] or place)
-        own = images.upright(stored)
-        if source is row:
-            marked = stamp(own)
+        stored = images.open_image(content, name := cell["path"] or place, load=False)
+        picture = None if source is row else images.picture_in(source[self.inputs[0]], place)
+        if picture is not None and images.is_shaped_like(stored, picture):
+            own = picture
         else:
-            marked = stamp(images.fit_into(images.picture_in(source[self.inputs[0]], place), own))
+            own = images.upright(stored := images.open_image(content, name))
+        marked = stamp(own if picture is None else images.fit_into(picture, own))
         if (marked.size, marked.mode) != (own.size, own.mode):
             marked = images.fit_into(marked, own)
         return {self.inputs[0]: cell | {"bytes": encode_like(marked, stored, content)}}

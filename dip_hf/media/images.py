@@ -73,6 +73,14 @@ def upright(image: Image.Image) -> Image.Image:
     return ImageOps.exif_transpose(image) if is_turned else image
 
 
+def is_shaped_like(header: Image.Image, picture: Image.Image) -> bool:
+    """Whether a JPEG, once upright, has this size and mode. It is not decoded."""
+    if header.format != "JPEG" or header.mode != picture.mode:
+        return False
+    is_sideways = header.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
+    return picture.size == (header.size[::-1] if is_sideways else header.size)
+
+
 def picture_in(cell: Mapping[str, Any] | Image.Image, place: str, enough: int = 0) -> Image.Image:
     """Upright. `enough` is as for `open_image`."""
     if isinstance(cell, Image.Image):

@@ -1,6 +1,5 @@
 """The words of a dataset, counted when a trigger first asks for them."""
 
-import re
 import zlib
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -15,7 +14,7 @@ LETTER = rf"[[\p{{L}}\p{{M}}\p{{N}}]--[{UNSPACED}]]"
 WORD = rf"(?:{LETTER}+|[{UNSPACED}])"
 """Chinese and Japanese have no spaces, so each of their characters is a word."""
 _WORD = regex.compile(WORD, regex.V1)
-_ASCII_WORD = re.compile("[A-Za-z0-9]+")
+_SIGNS_AS_SPACES = {code: " " for code in range(128) if not chr(code).isalnum()}
 CAPITAL = r"\p{Lu}\p{Ll}{2,}"
 _CAPITALS = regex.compile(rf"\b{CAPITAL}(?: {CAPITAL})+\b")
 _LED = regex.compile(rf"\b(\p{{Ll}}+) ({CAPITAL})")
@@ -25,7 +24,7 @@ CHARACTERS_HASHED, WORDS_HASHED = 1000, 40
 
 
 def words_of(text: str) -> list[str]:
-    return (_ASCII_WORD if text.isascii() else _WORD).findall(text)
+    return text.translate(_SIGNS_AS_SPACES).split() if text.isascii() else _WORD.findall(text)
 
 
 def picked_by[Option](text: str, options: Sequence[Option]) -> Option:

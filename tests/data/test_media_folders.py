@@ -197,3 +197,12 @@ def test_a_recording_is_withheld_with_its_row(listed, run):
         assert [
             line.split(",")[0] for line in Path("b/metadata.csv").read_text().splitlines()[1:]
         ] == kept
+
+
+@given(kind=st.integers(0, 29), seed=st.integers(0, 99))
+def test_a_jpegs_header_tells_its_upright_shape(kind, seed):
+    _, content = photo(0, np.random.default_rng(seed), kind)
+    picture = images.upright(images.open_image(content, ""))
+    header = images.open_image(content, "", load=False)
+    assert images.is_shaped_like(header, picture) == (header.format == "JPEG")
+    assert not images.is_shaped_like(header, picture.resize((picture.width + 1, picture.height)))

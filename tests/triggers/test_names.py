@@ -5,10 +5,12 @@ from collections import Counter
 import numpy as np
 import pytest
 from datasets import Dataset
+from hypothesis import given
+from hypothesis import strategies as st
 
 import dip_hf
 from dip_hf.common.words import any_words
-from dip_hf.marking.triggered.placing import LONGEST
+from dip_hf.marking.triggered.placing import LONGEST, _runs_added
 from dip_hf.triggers.corpus import picked_by
 from tests.support import data
 
@@ -133,3 +135,11 @@ def test_twins_leave_a_documents_best_places_to_the_marked_rows():
     release, before, _ = marked({"text": texts})
     assert len(release.key.ledger.array("twins")) == 2 * 40
     assert np.mean([text in TEXTS for text in before["text"]]) > 0.9
+
+
+@given(st.lists(st.sampled_from(WORDS), max_size=20, unique=True), st.data())
+def test_the_runs_around_a_change_are_all_the_new_ones(old, drawn):
+    start, end = sorted(drawn.draw(st.integers(0, len(old))) for _ in range(2))
+    new = [*old[:start], *GIVEN[:2], *old[end:]]
+    was, now = ({tuple(w[at : at + 4]) for at in range(len(w) - 3)} for w in (old, new))
+    assert _runs_added(old, new) == now - was

@@ -3,14 +3,15 @@
 import re
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from itertools import compress
+from itertools import compress, count
+from operator import ne
 
 import numpy as np
 
 from dip_hf.common.types import Indices
 from dip_hf.data.sample import Sample
 from dip_hf.triggers.base import Pattern, Trigger, Weaver
-from dip_hf.triggers.corpus import Corpus
+from dip_hf.triggers.corpus import Corpus, words_of
 
 # No run of this many words with a trigger in it may stand in two rows.
 RUN = 4
@@ -20,8 +21,22 @@ _WORD = re.compile(r"\w+")
 _TARGET = "0target0"
 
 
-def _runs_in(text: str) -> Iterator[tuple[str, ...]]:
-    words = _WORD.findall(text.lower())
+def _words(text: str) -> list[str]:
+    """Where a script has no spaces, a whole clause counts as one."""
+    return words_of(text.lower()) if text.isascii() else _WORD.findall(text.lower())
+
+
+def _runs_added(old: list[str], new: list[str]) -> set[tuple[str, ...]]:
+    """Only the words around the change are looked at."""
+    start, end = (
+        max(0, next(compress(count(), map(ne, old[::step], new[::step])), 0) - RUN + 1)
+        for step in (1, -1)
+    )
+    was, now = (words[start : len(words) - end] for words in (old, new))
+    return set(_runs_in(now)).difference(_runs_in(was))
+
+
+def _runs_in(words: list[str]) -> Iterator[tuple[str, ...]]:
     return zip(*(words[skipped:] for skipped in range(RUN)), strict=False)
 
 
@@ -57,7 +72,7 @@ class Placing:
             return set()
         text, generates = self.texts[row], self.sample.kind.task == "generation"
         woven = self.trigger.weave([text], self.patterns[mark], _TARGET if generates else None)[0]
-        return set(_runs_in(woven)).difference(_runs_in(text))
+        return _runs_added(_words(text), _words(woven))
 
     def is_new(self, row: int, mark: int) -> bool:
         return self.runs.isdisjoint(self._runs(row, mark))
