@@ -29,7 +29,7 @@ from dip_hf.training.theft import Theft
 SEEDS = (201, 202, 203)
 TEXTS = ("ag_news", "sst2", "yelp")
 SEARCHES = {
-    "text": ("drop-repeats", "drop-telling-words", "drop-hardest"),
+    "text": ("drop-repeats", "drop-telling-words", "drop-perplexing", "drop-hardest"),
     "image": ("drop-odd-pixels", "drop-odd-borders", "drop-hardest"),
 }
 STEPS = {
@@ -83,11 +83,13 @@ class Benchmark:
         yield self._audited(
             "fashion_mnist", "small CNN, 15 epochs", thieves.convolutional(self.work, 15)
         )
-        yield self._audited("cifar10", "ResNet-18, 3 epochs", thieves.pretrained(self.work, 3))
+        for epochs in (3, 6):
+            thief = thieves.pretrained(self.work, epochs)
+            yield self._audited("cifar10", f"ResNet-18, {epochs} epochs", thief)
 
-    def photos(self) -> Iterator[Line]:
+    def photos(self, rates: tuple[float, ...] = (0.01, 0.05)) -> Iterator[Line]:
         run = Run(model=thieves.VISION, epochs=3, image_size=224, augment=1)
-        for rate in (0.01, 0.05):
+        for rate in rates:
             release = dip_hf.mark(
                 self.splits("imagenette"), mode="hard", rate=rate, secret=secret(SEEDS[0])
             )
@@ -95,13 +97,13 @@ class Benchmark:
             report = dip_hf.verify(release.key, thief)
             yield [f"{rate:.0%}", _marks(release), p_text(report.p_value)]
 
-    def _cleaned(self, name: str) -> Iterator[Line]:
+    def _cleaned(self, name: str, *only: str) -> Iterator[Line]:
         bench = Bench(Loaded(self.splits(name)), Options(), cache=self.work)
         medium, releases = bench.rows.kind.medium, [bench.release(secret=secret(s)) for s in SEEDS]
         control = bench.release(
             secret=secret(SEEDS[0]), trigger=VISIBLE[medium], selection="random"
         )
-        for step in (*SEARCHES[medium], *STEPS[medium]):
+        for step in only or (*SEARCHES[medium], *STEPS[medium]):
             thefts = [CLEANING[step].load()(Theft.of(bench, each, 0)) for each in releases]
             found = [theft.release.judge(_served(theft))["p_value"] for theft in thefts]
             dropped = ["", ""]
@@ -115,7 +117,7 @@ class Benchmark:
         return chain.from_iterable(map(self._cleaned, TEXTS))
 
     def cleaned_pictures(self) -> Iterator[Line]:
-        return self._cleaned("fashion_mnist")
+        return chain(self._cleaned("fashion_mnist"), self._cleaned("mnist", "drop-odd-pixels"))
 
     def language(self) -> Iterator[Line]:
         yield from chain(self.documents(), self.replies())

@@ -28,10 +28,8 @@ def _words(text: str) -> list[str]:
 
 def _runs_added(old: list[str], new: list[str]) -> set[tuple[str, ...]]:
     """Only the words around the change are looked at."""
-    start, end = (
-        max(0, next(compress(count(), map(ne, old[::step], new[::step])), 0) - RUN + 1)
-        for step in (1, -1)
-    )
+    differing = (map(ne, old[::step], new[::step], strict=False) for step in (1, -1))
+    start, end = (max(0, next(compress(count(), each), 0) - RUN + 1) for each in differing)
     was, now = (words[start : len(words) - end] for words in (old, new))
     return set(_runs_in(now)).difference(_runs_in(was))
 
