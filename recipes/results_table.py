@@ -1,5 +1,7 @@
 """Rewrite the table in benchmarks/results/recipes/README.md from the JSON files beside it.
 
+Each file is a recipe's output, under the name of that recipe.
+
 python recipes/results_table.py
 """
 
@@ -10,7 +12,7 @@ from typing import Any
 
 RESULTS = Path(__file__).parents[1] / "benchmarks" / "results"
 COLUMNS = (
-    "Data, model|Mode, trigger|Size|Marked|Utility (twin)|WSR|DS|Shares|p|Published p|"
+    "Recipe|Data, model|Mode, trigger|Size|Marked|Utility (twin)|WSR|DS|Shares|p|Published p|"
     "Innocent model|Unrelated key|Paper: WSR / DS, p"
 ).split("|")
 
@@ -23,12 +25,7 @@ def short(p_value: float) -> str:
     )
 
 
-def setting_of(result: dict[str, Any]) -> str:
-    run, release = result["run"], result["release"]
-    return "/".join((run["dataset"], run["model"], run["mode"], release["trigger"]))
-
-
-def row(result: dict[str, Any], paper: dict[str, dict[str, str]]) -> list[str]:
+def row(recipe: str, result: dict[str, Any], paper: dict[str, dict[str, str]]) -> list[str]:
     run, release, thief, innocent = (result[k] for k in ("run", "release", "thief", "innocent"))
     ((measure, value),) = thief["utility"].items()
     cut = f", {run['max_length']} tokens" if run["max_length"] < 256 else ""
@@ -39,6 +36,7 @@ def row(result: dict[str, Any], paper: dict[str, dict[str, str]]) -> list[str]:
     unit = {"accuracy": "Acc.", "perplexity": "PPL", "mean absolute error": "MAE"}[measure]
     theirs = (" / ".join(map(short, audit["published"].values())) for audit in (thief, innocent))
     return [
+        f"`{recipe}`",
         f"{run['dataset']}, {run['model']}",
         f"{run['mode']}, {release['trigger']}" + f", seed {run['seed']}" * bool(run["seed"]),
         size,
@@ -51,16 +49,15 @@ def row(result: dict[str, Any], paper: dict[str, dict[str, str]]) -> list[str]:
         next(theirs),
         f"{short(innocent['p_value'])} ({next(theirs)})",
         short(result["unrelated_key"]["p_value"]),
-        paper["compared with"].get(setting_of(result), ""),
+        paper["compared with"].get(f"{run['dataset']}/{run['model']}", ""),
     ]
 
 
 def main() -> None:
     paper = json.loads((RESULTS / "paper_figures.json").read_text("utf-8"))
-    results = [
-        json.loads(path.read_text("utf-8")) for path in sorted(RESULTS.glob("recipes/*.json"))
-    ]
-    rows = [COLUMNS, ["---"] * len(COLUMNS), *(row(result, paper) for result in results)]
+    paths = sorted(RESULTS.glob("recipes/*.json"))
+    results = (row(path.stem, json.loads(path.read_text("utf-8")), paper) for path in paths)
+    rows = [COLUMNS, ["---"] * len(COLUMNS), *results]
     table = "".join(f"| {' | '.join(cells)} |\n" for cells in rows)
     page = RESULTS / "recipes" / "README.md"
     between = r"(?<=<!-- table -->\n).*(?=<!-- /table -->)"
