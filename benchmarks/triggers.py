@@ -87,15 +87,11 @@ class Benchmark:
             thief = thieves.pretrained(self.work, epochs)
             yield self._audited("cifar10", f"ResNet-18, {epochs} epochs", thief)
 
-    def photos(self, rates: tuple[float, ...] = (0.01, 0.05)) -> Iterator[Line]:
+    def photos(self) -> Iterator[Line]:
         run = Run(model=thieves.VISION, epochs=3, image_size=224, augment=1)
-        for rate in rates:
-            release = dip_hf.mark(
-                self.splits("imagenette"), mode="hard", rate=rate, secret=secret(SEEDS[0])
-            )
-            thief = thieves.as_the_recipes_train(run)(release.dataset["train"])
-            report = dip_hf.verify(release.key, thief)
-            yield [f"{rate:.0%}", _marks(release), p_text(report.p_value)]
+        release = dip_hf.mark(self.splits("imagenette"), mode="hard", secret=secret(SEEDS[0]))
+        thief = thieves.as_the_recipes_train(run)(release.dataset["train"])
+        yield ["1%", _marks(release), p_text(dip_hf.verify(release.key, thief).p_value)]
 
     def _cleaned(self, name: str, *only: str) -> Iterator[Line]:
         bench = Bench(Loaded(self.splits(name)), Options(), cache=self.work)
