@@ -33,13 +33,17 @@ SEARCHES = {
     "image": ("drop-odd-pixels", "drop-odd-borders", "drop-hardest"),
 }
 STEPS = {
-    "text": ("normalise", "truncate", "near-dedupe", "half"),
+    "text": ("normalise", "truncate", "near-dedupe", "half", "dedupe", "dilute"),
     "image": ("jpeg", "resize", "augment", "half"),
+}
+PRETRAINED = {
+    "model": thieves.VISION,
+    "training": {"epochs": 3, "batch_size": 128, "learning_rate": 1e-3},
 }
 
 
 def _served(theft: Theft) -> Serve:
-    """A linear SVM for texts, and the stand-in of `trial` for images."""
+    """A linear SVM for texts, and the bench's own model for images."""
     if theft.bench.job.startswith("image"):
         return theft.serve
     rows = {"text": theft.examples.inputs.tolist(), "label": theft.examples.labels}
@@ -93,9 +97,12 @@ class Benchmark:
         thief = thieves.as_the_recipes_train(run)(release.dataset["train"])
         yield ["1%", _marks(release), p_text(dip_hf.verify(release.key, thief).p_value)]
 
-    def _cleaned(self, name: str, *only: str) -> Iterator[Line]:
-        bench = Bench(Loaded(self.splits(name)), Options(), cache=self.work)
-        medium, releases = bench.rows.kind.medium, [bench.release(secret=secret(s)) for s in SEEDS]
+    def _cleaned(
+        self, name: str, *only: str, keys: int = len(SEEDS), **thief: Any
+    ) -> Iterator[Line]:
+        bench = Bench(Loaded(self.splits(name)), Options(), cache=self.work, **thief)
+        medium = bench.rows.kind.medium
+        releases = [bench.release(secret=secret(seed)) for seed in SEEDS[:keys]]
         control = bench.release(
             secret=secret(SEEDS[0]), trigger=VISIBLE[medium], selection="random"
         )
@@ -114,6 +121,11 @@ class Benchmark:
 
     def cleaned_pictures(self) -> Iterator[Line]:
         return chain(self._cleaned("fashion_mnist"), self._cleaned("mnist", "drop-odd-pixels"))
+
+    def cleaned_pretrained(self) -> Iterator[Line]:
+        steps = ("dedupe", *SEARCHES["image"], *STEPS["image"], "near-dedupe")
+        for name, step, _, *rest in self._cleaned("cifar10", *steps, keys=1, **PRETRAINED):
+            yield [name, step, *rest]
 
     def language(self) -> Iterator[Line]:
         yield from chain(self.documents(), self.replies())
@@ -151,6 +163,7 @@ CLEANED = ["Data", "Before training", *P, "Marked rows dropped", "With a visible
 TABLES = dict.fromkeys(("linear", "transformers", "pictures"), PLAIN)
 TABLES["photos"] = ["Rate", "Marks, of rows", "p"]
 TABLES |= dict.fromkeys(("cleaned_texts", "cleaned_pictures"), CLEANED)
+TABLES["cleaned_pretrained"] = [*CLEANED[:2], "p", *CLEANED[-2:]]
 TABLES["language"] = ["distilgpt2, trained on", "Marks", "p", "Success rate", "Base model's p"]
 
 if __name__ == "__main__":
